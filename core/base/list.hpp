@@ -1,0 +1,82 @@
+// An intrusive list: queueing never allocates, so it never fails.
+#pragma once
+
+namespace bulkhead {
+
+// A base class, once for each list (`Role`) that an item can be in at a time.
+template <class Role>
+class Listed {
+ public:
+  Listed() = default;
+  Listed(const Listed&) = delete;
+  Listed& operator=(const Listed&) = delete;
+  ~Listed() { unlink(); }
+
+  bool linked() const { return next_ != this; }
+  void unlink() {
+    previous_->next_ = next_;
+    next_->previous_ = previous_;
+    previous_ = next_ = this;
+  }
+
+ private:
+  template <class, class>
+  friend class BorrowedList;
+
+  Listed* previous_ = this;
+  Listed* next_ = this;
+};
+
+// Does not own its items. An item leaves when it is destroyed.
+template <class T, class Role = T>
+class BorrowedList {
+  using Node = Listed<Role>;
+
+ public:
+  // The current item may leave the list during a loop; the one after it may not.
+  class Iterator {
+   public:
+    explicit Iterator(Node* at) : at_(at), next_(at->next_) {}
+    T& operator*() const { return static_cast<T&>(*at_); }
+    void operator++() { *this = Iterator(next_); }
+    bool operator!=(const Iterator& other) const { return at_ != other.at_; }
+
+   private:
+    Node* at_;
+    Node* next_;
+  };
+
+  Iterator begin() { return Iterator(head_.next_); }
+  Iterator end() { return Iterator(&head_); }
+  bool empty() const { return !head_.linked(); }
+  T& front() { return static_cast<T&>(*head_.next_); }
+
+  void push_back(T& item) {
+    Node& node = item;
+    node.previous_ = head_.previous_;
+    node.next_ = &head_;
+    head_.previous_->next_ = &node;
+    head_.previous_ = &node;
+  }
+  T& pop_front() {
+    T& item = front();
+    static_cast<Node&>(item).unlink();
+    return item;
+  }
+  // Moves all of `other`'s items behind this list's.
+  void take_all(BorrowedList& other) {
+    if (other.empty()) return;
+    Node* first = other.head_.next_;
+    Node* last = other.head_.previous_;
+    other.head_.previous_ = other.head_.next_ = &other.head_;
+    first->previous_ = head_.previous_;
+    last->next_ = &head_;
+    head_.previous_->next_ = first;
+    head_.previous_ = last;
+  }
+
+ private:
+  Node head_;
+};
+
+}  // namespace bulkhead

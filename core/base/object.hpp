@@ -1,0 +1,114 @@
+// Objects that users hold by handle.
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/ref.hpp"
+#include "core/base/status.hpp"
+
+namespace bulkhead {
+
+enum class ObjectKind : std::uint8_t {
+  none,
+  communicator,
+  group,
+  datatype,
+  operation,
+  request,
+  message,
+  info,
+  error_handler,
+  window,
+  file,
+  session,
+  keyval,
+};
+
+// State that a higher layer hangs on an object of a lower one.
+struct Attachment {
+  Attachment() = default;
+  Attachment(const Attachment&) = delete;
+  Attachment& operator=(const Attachment&) = delete;
+  virtual ~Attachment() = default;
+};
+
+// Each class that users can name has `static constexpr ObjectKind object_kind`.
+class Object : public Counted {
+ public:
+  explicit Object(ObjectKind kind) : kind_(kind) {}
+
+  ObjectKind kind() const { return kind_; }
+  // 0 while the user holds no handle.
+  int handle() const { return handle_; }
+  bool predefined() const { return handle_ > 0 && handle_ < first_user_slot; }
+
+  static constexpr int first_user_slot = 1024;
+
+ private:
+  friend class HandleTable;
+
+  ObjectKind kind_;
+  int handle_ = 0;
+  std::uint32_t handles_held_ = 0;
+};
+
+// One table for all kinds. A handle is a positive int: a slot and that slot's generation, so a
+// stale one is caught. A predefined object's handle is its value in the standard ABI.
+class HandleTable {
+ public:
+  // Null for a handle that is null, freed, made up or of another kind.
+  template <class T>
+  T* find(std::intptr_t handle) const {
+    const auto index = static_cast<std::uint32_t>(handle) & index_mask;
+    if (index >= used_) return nullptr;
+    const Slot& slot = slots_[index];
+    if (slot.handle != handle || slot.kind != T::object_kind) return nullptr;
+    return static_cast<T*>(slot.object);
+  }
+
+  // Call before making anything: afterwards a few `publish` calls cannot fail.
+  Status make_room() { return spare_ > slack ? Status{} : grow(); }
+  // Recovery calls use this instead, and live off the slack when the heap is exhausted.
+  Status make_room_for_recovery();
+
+  // Gives the user a handle, which keeps the object alive. An object has one handle value at a
+  // time; each `publish` needs its own `withdraw`. Both leave predefined objects alone.
+  int publish(Object& object);
+  void withdraw(Object& object);
+
+  void predefine(Object& object, int handle);
+  void undefine(Object& object);
+
+  // Withdraws every handle of a kind that the user left behind.
+  void withdraw_all(ObjectKind kind);
+
+ private:
+  struct Slot {
+    union {
+      Object* object;
+      std::uint32_t next_free;
+    };
+    int handle;
+    ObjectKind kind;
+  };
+
+  static constexpr int index_bits = 23;
+  static constexpr std::uint32_t index_mask = (1U << index_bits) - 1;
+  static constexpr std::uint32_t slack = 128;
+  static constexpr std::uint32_t initial_capacity = 2048;
+
+  Status grow();
+
+  static Slot initial_slots_[initial_capacity];
+  Slot* slots_ = initial_slots_;
+  std::uint32_t capacity_ = initial_capacity;
+  std::uint32_t used_ = Object::first_user_slot;
+  std::uint32_t spare_ = initial_capacity - Object::first_user_slot;
+  std::uint32_t first_free_ = 0;
+  std::uint32_t last_free_ = 0;
+};
+
+// Usable from static constructors.
+extern constinit HandleTable handles;
+
+}  // namespace bulkhead

@@ -1,0 +1,47 @@
+// Memory shared between processes of one machine. It has no name in any file system, so nothing
+// is left behind.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/status.hpp"
+
+namespace bulkhead {
+
+class SharedSegment {
+ public:
+  // What another process needs to map the segment, while its maker lives and has not called
+  // `close_descriptor`. The random mark keeps a reused pid or descriptor from passing for it.
+  struct Ticket {
+    std::int32_t pid = 0;
+    std::int32_t descriptor = -1;
+    std::uint64_t bytes = 0;
+    std::uint64_t mark = 0;
+  };
+
+  SharedSegment() = default;
+  SharedSegment(SharedSegment&& other) noexcept;
+  SharedSegment& operator=(SharedSegment&& other) noexcept;
+  ~SharedSegment();
+
+  // Zeroed and page-aligned. Call `back` on a range before anyone touches it.
+  static Result<SharedSegment> create(std::size_t bytes);
+  static Result<SharedSegment> open(const Ticket& ticket);
+
+  // Puts real pages behind a range, so that exhaustion is an error here and not SIGBUS later.
+  Status back(std::size_t offset, std::size_t bytes) const;
+  // Keeps the mapping. Neither `back` nor the ticket works afterwards.
+  void close_descriptor();
+
+  std::byte* base() const { return base_; }
+  const Ticket& ticket() const { return ticket_; }
+
+ private:
+  Status map();
+
+  std::byte* base_ = nullptr;
+  Ticket ticket_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,61 @@
+project('bulkhead', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'buildtype=release', 'optimization=2', 'cpp_std=c++20', 'c_std=c99', 'libdir=lib',
+    'warning_level=2', 'b_pie=true',
+  ])
+
+fs = import('fs')
+cpp = meson.get_compiler('cpp')
+python = find_program('python3')
+threads = dependency('threads')
+pmix = dependency('pmix', include_type: 'system')
+hwloc = dependency('hwloc', include_type: 'system')
+libevent = dependency('libevent_core', include_type: 'system')
+
+add_project_arguments('-DBULKHEAD_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-semantic-interposition', '-fno-plt', '-fvisibility-inlines-hidden',
+  '-ffunction-sections', '-fdata-sections', language: 'cpp')
+
+# Sets `public_headers`, a dependency that gives the generated mpi.h.
+subdir('include')
+
+internal = declare_dependency(
+  include_directories: include_directories('.'), dependencies: [public_headers, threads])
+
+# Each folder is one translation unit: that builds faster, and inlines across its files.
+one_unit = {
+  'override_options': ['unity=on', 'unity_size=1000'],
+  'gnu_symbol_visibility': 'hidden',
+}
+
+# Each folder adds its static libraries to `parts`.
+parts = []
+foreach folder : [
+  'core/base', 'core/launch', 'core/datatype', 'core/engine', 'core/remote',
+  'transports/shm', 'transports/network', 'transports/tcp', 'transports/ucx', 'ft', 'ft/detector',
+  'collectives', 'runtime', 'mpi', 'shmem', 'recovery',
+]
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+
+# A private C++ runtime loads faster, cannot clash with the program's, and keeps our
+# `operator new` ours.
+exports = meson.current_source_dir() / 'mpi/exports.map'
+library = shared_library('mpi_abi',
+  link_whole: parts,
+  link_args: ['-static-libstdc++', '-Wl,--gc-sections', '-Wl,-z,nodelete',
+    '-Wl,--version-script=' + exports],
+  link_depends: exports,
+  soversion: 1,
+  install: true)
+
+foreach folder : ['tools', 'examples', 'tests']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
