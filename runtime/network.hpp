@@ -1,0 +1,23 @@
+// Everything between machines: the network transports and the failure detector. All calls are made
+// under the engine lock, and only when some peer is on another node or the settings exclude shm.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/base/status.hpp"
+
+namespace bulkhead {
+
+// Before the card exchange: opens the listening sockets and appends their addresses to the card.
+Status open_network(std::vector<std::byte>& own_card);
+
+// Once every `Peer::card` is filled: adds the transports, behind shm, and starts the detector.
+Status start_network(std::span<const std::byte, 16> job_secret);
+
+// After the finalize agreement and once the transports have drained, before `close_transports`.
+// Also undoes an `open_network` that `start_network` never followed.
+void stop_network();
+
+}  // namespace bulkhead
