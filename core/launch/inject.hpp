@@ -1,0 +1,42 @@
+// The hooks through which BULKHEAD_INJECT strikes. Each is one predictable branch when off.
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/clock.hpp"
+#include "core/base/status.hpp"
+#include "core/launch/points.hpp"
+
+namespace bulkhead {
+
+namespace injection {
+// Written only under the engine lock, while the runtime starts.
+[[gnu::visibility("hidden")]] extern bool watches_calls;
+[[gnu::visibility("hidden")]] extern bool watches_points;
+[[gnu::cold]] void visit_call(const char* name, void* return_address) noexcept;
+[[gnu::cold]] void visit_point(Point point) noexcept;
+}  // namespace injection
+
+// At the start of each public call. `name` is a literal such as "MPI_Send".
+inline void on_call(const char* name, void* return_address) {
+  if (injection::watches_calls) [[unlikely]] {
+    injection::visit_call(name, return_address);
+  }
+}
+
+inline void pass_point(Point point) {
+  if (injection::watches_points) [[unlikely]] {
+    injection::visit_point(point);
+  }
+}
+
+// The runtime calls it last when it starts. Times count from the first call; later ones do nothing.
+Status arm_injection();
+
+// From the service thread, which must call it once soon after `arm_injection`. Gives the time of
+// the next call, or `no_deadline`.
+Nanoseconds injection_tick(Nanoseconds now);
+
+inline constexpr Nanoseconds no_deadline = INT64_MAX;
+
+}  // namespace bulkhead

@@ -1,0 +1,33 @@
+// What a rank tells mpiexec, which derives its exit status and its death lines from it. All of it
+// works from any thread, allocates nothing, and is harmless under another launcher or none.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/clock.hpp"
+
+namespace bulkhead {
+
+// The runtime is up: from here on this rank's death is survivable, and leaving is a failure.
+void report_ready();
+// The runtime has stopped: leaving is no longer a failure.
+void report_finalized();
+
+// The program has been told of this death.
+void report_death_shown(std::uint32_t job, std::uint32_t rank);
+// That process is about to be killed or fenced because it was silent.
+void report_silent(std::uint32_t job, std::uint32_t rank);
+
+// Call it for each death as it goes through the door. `speaker`: the caller is the lowest living
+// rank of its job, and so prints the death's line where no mpiexec does. (When the speaker dies,
+// its successor need not repeat earlier deaths.) `pid` is 0 if unknown.
+void report_death_noticed(std::uint32_t job, std::uint32_t rank, int pid, bool silence,
+                          bool speaker);
+
+// From the service thread. When mpiexec's --timeout is about to expire, asks `describe_waits` for
+// one line such as "MPI_Recv on MPI_COMM_WORLD from rank 3, tag 7" (empty: not in the library) and
+// passes it on. Gives the time of the next call, or INT64_MAX.
+Nanoseconds report_tick(Nanoseconds now, void (*describe_waits)(char* text, std::size_t size));
+
+}  // namespace bulkhead

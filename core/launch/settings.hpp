@@ -1,0 +1,58 @@
+// The BULKHEAD_ environment variables. To add one: a field here and a row in settings_table.cpp.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/clock.hpp"
+#include "core/base/status.hpp"
+
+namespace bulkhead {
+
+enum class Quorum : std::uint8_t { half, strict, off };
+
+// Defaults come from the table.
+struct Settings {
+  static constexpr std::int64_t inherited = -2;
+  static constexpr std::int64_t unlimited = -1;
+
+  bool allows_shm{};
+  bool allows_ucx{};
+  bool allows_tcp{};
+  bool transports_given{};        // The user wrote the list.
+  Nanoseconds failure_timeout{};  // 0: off.
+  Quorum quorum{};
+  bool abort_on_failure{};
+  std::string inject;
+  std::int64_t core_limit{};  // Bytes, `inherited` or `unlimited`.
+  bool abort_trace{};
+  Nanoseconds abort_delay{};    // May be `unlimited`.
+  Nanoseconds start_timeout{};  // 0: off.
+};
+
+// Reads the environment once; later calls repeat the verdict. A bad value is MPI_ERR_ARG, with
+// the complaint as its cause. `begin_wire_up` calls it, and prints the complaint once for the job.
+Status load_settings();
+
+// Usable at any time. A variable with a bad value has its default here.
+const Settings& settings();
+
+struct Setting {
+  const char* name;  // With the BULKHEAD_ prefix.
+  const char* default_text;
+  const char* meaning;
+  // Stores the value, or gives the rest of a sentence that begins with the name.
+  std::string (*parse)(std::string_view text, Settings& into);
+};
+
+std::span<const Setting> setting_table();
+
+// The environment's text, or the default.
+const char* text_in_force(const Setting& setting);
+
+// Prints one line for each BULKHEAD_ variable that is not a setting.
+void warn_of_unknown_settings();
+
+}  // namespace bulkhead
