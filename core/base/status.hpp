@@ -1,7 +1,7 @@
 // Errors as values.
 #pragma once
 
-#include <mpi.h>
+#include <mpi-types.h>
 
 #include <cstdint>
 #include <utility>

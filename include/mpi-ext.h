@@ -1,0 +1,12 @@
+/* For programs written for Open MPI's extensions. mpi.h itself declares the ULFM calls. */
+#ifndef BULKHEAD_MPI_EXT_H
+#define BULKHEAD_MPI_EXT_H
+
+#include "mpi.h"
+
+#define OMPI_HAVE_MPI_EXT_FTMPI 1
+#define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ISHRINK 1
+
+#endif

@@ -1,0 +1,1 @@
+# Each chapter is added here by the generator's rules.
