@@ -3,21 +3,100 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <span>
 
 #include "core/base/object.hpp"
 
 namespace bulkhead {
 
+struct Block;
+struct Step;
+
+// How a predefined type's value is stored.
+enum class Representation : std::uint8_t {
+  int8,
+  int16,
+  int32,
+  int64,
+  int128,
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  float16,
+  float32,
+  float64,
+  long_double,
+  float128,
+  complex_float16,
+  complex_float32,
+  complex_float64,
+  complex_long_double,
+  complex_float128,
+  int16_and_int,
+  int32_and_int,
+  int64_and_int,
+  float32_and_int,
+  float64_and_int,
+  long_double_and_int,
+  two_float32,
+  two_float64,
+};
+
+// The standard's groups of predefined types, which decide the operations that apply.
+enum class Family : std::uint8_t {
+  other,
+  c_integer,
+  fortran_integer,
+  multi_language,
+  floating,
+  complex,
+  logical,
+  byte,
+  pair,
+};
+
+// The bytes from `low` up to `high`, as displacements from a buffer's base.
+struct Footprint {
+  Count low = 0;
+  Count high = 0;
+};
+
 class Datatype : public Object {
  public:
   static constexpr ObjectKind object_kind = ObjectKind::datatype;
+  static constexpr int max_nesting = 256;
 
   Datatype() : Object(object_kind) {}
+
+  // For example `Datatype::named(MPI_INT)`. The handle must be a predefined type's.
+  static Datatype& named(MPI_Datatype handle) {
+    return *handles.find<Datatype>(reinterpret_cast<std::intptr_t>(handle));
+  }
 
   // Copy `bytes` of the packed form, from any byte `offset` on, of consecutive elements at `base`.
   // Neither allocates.
   void pack(const std::byte* base, Count offset, Count bytes, std::byte* packed) const;
   void unpack(std::byte* base, Count offset, Count bytes, const std::byte* packed) const;
+
+  // Calls `visit(displacement, length)` for each contiguous run of that same range, in packed
+  // order. Only the range's ends and the gaps of a pair type cut through a `basic` element.
+  template <class Visit>
+  void for_each_run(Count offset, Count bytes, Visit visit) const {
+    visit_runs(offset, bytes, &visit, [](void* state, Count displacement, Count length) {
+      (*static_cast<Visit*>(state))(displacement, length);
+    });
+  }
+
+  // What `count` consecutive elements touch. MPI_ERR_COUNT if that or their size overflows.
+  Result<Footprint> footprint(Count count) const;
+
+  // A committed type's layout, for another process.
+  Count serialised_size() const;
+  void serialise(std::byte* to) const;
+  // Trusts nothing in `from`: the result touches only its `footprint`. It has `basic`, and can
+  // pack, unpack and list its runs, but cannot be a part of a new type. May throw.
+  static Result<Ref<Datatype>> deserialise(const std::byte* from, Count bytes);
 
   Count size = 0;
   Count lower_bound = 0;
@@ -27,7 +106,28 @@ class Datatype : public Object {
   bool committed = false;
   // One element is `size` bytes in a row, in packed order, from `true_lower_bound` on.
   bool gapless = false;
+  // These two describe predefined types only: ask `basic`.
+  Representation representation = Representation::uint8;
+  Family family = Family::other;
+  // The one predefined type that all of this type is made of, or null. A pair type counts as one.
+  Datatype* basic = nullptr;
   std::unique_ptr<Attachment> attributes;
+
+  // The type map: `repeats` copies of `blocks`, `stride` bytes apart. See derived.hpp.
+  std::span<const Block> blocks;
+  Count repeats = 1;
+  Count stride = 0;
+  Count primitives = 0;     // What MPI_Get_elements counts in one element.
+  Count external_size = 0;  // In the external32 representation.
+  std::uint16_t alignment = 1;
+  std::uint16_t nesting = 0;
+  bool resized = false;  // The bounds were set by hand, here or in a part.
+
+  // The committed form, whose last step is the whole element. See layout.hpp.
+  std::span<const Step> steps;
+
+ private:
+  void visit_runs(Count offset, Count bytes, void* state, void (*visit)(void*, Count, Count)) const;
 };
 
 // A buffer, seen as the bytes of its packed form.
@@ -61,5 +161,11 @@ struct Data {
     std::memcpy(base + offset, from, size);
   }
 };
+
+// Copies `bytes` between packed forms, from the given offset of each on. Does not allocate.
+void copy_data(const Data& from, Count from_offset, const Data& to, Count to_offset, Count bytes);
+inline void copy_data(const Data& from, const Data& to, Count bytes) {
+  copy_data(from, 0, to, 0, bytes);
+}
 
 }  // namespace bulkhead
