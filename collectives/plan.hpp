@@ -1,0 +1,170 @@
+// A collective operation as a list of steps. An algorithm fills a plan and never waits; the same
+// plan serves the blocking, nonblocking and persistent forms. Only the code that runs plans deals
+// with deaths, revokes and shortage.
+#pragma once
+
+#include <memory>
+#include <new>
+#include <optional>
+#include <vector>
+
+#include "collectives/scratch.hpp"
+#include "collectives/shared_operation.hpp"
+#include "core/datatype/operation.hpp"
+#include "core/engine/message.hpp"
+#include "core/engine/progress.hpp"
+
+namespace bulkhead {
+
+enum class Form : std::uint8_t { blocking, nonblocking, persistent };
+
+// The other end of a transfer. It may be the caller, or MPI_PROC_NULL.
+struct Route {
+  Route(int rank, Channel channel = Channel::collective) : rank(rank), channel(channel) {}
+
+  int rank;
+  Channel channel;
+};
+
+// Which operand of a reduction the received bytes are.
+enum class Side : std::uint8_t { left, right };
+
+class Plan final : public Request, private Task, private RequestListener {
+ public:
+  // Local work between two rounds. It may run on the service thread, and must not throw or wait.
+  struct Action : Counted {
+    virtual Status run() = 0;
+  };
+
+  // Use `collective` below. Members must open their plans on a communicator in the same order.
+  static Ref<Plan> open(Communicator& comm, Form form);
+  // Frees the storage that finished plans left for later ones.
+  static void drop_spares();
+
+  Communicator& comm() const { return static_cast<Communicator&>(*scope); }
+  Form form() const { return form_; }
+
+  // Steps begin in the order in which they were added. Transfers between two ranks match in that
+  // order too. Adding a step may throw. The plan holds the datatypes of all that it is given.
+  void send(Route to, Data data);
+  void receive(Route from, Data data);
+  void copy(Data from, Data to);
+  void call(Ref<Action> action);
+  // Later steps begin once all earlier transfers are complete. The last round ends by itself.
+  void end_round();
+
+  // Reductions work on packed bytes.
+  Status bind(Operation& operation, Datatype& type);
+  const Reducer& reducer() const { return *reducer_; }
+  void combine(const std::byte* left, const std::byte* right, std::byte* out, Count bytes);
+  // Combines a message with `own` into `out`, which may be `own`, and ends the round. No other
+  // transfer of that round may use `out`.
+  void receive_and_combine(Route from, Side side, const std::byte* own, std::byte* out,
+                           Count bytes);
+
+  // A round of its own, through shared memory. Not for a persistent plan.
+  void share(const SharedTask& task);
+
+  // Aligned to 64 bytes, and valid as long as the plan.
+  std::byte* scratch(Count bytes) { return scratch_.take(bytes); }
+
+  // Neither fails: errors show at completion.
+  void launch();
+  Status start() override;
+  // Waits for a launched plan, and gives its outcome.
+  Status wait();
+
+  Status query() override;
+  Status abandon() override;
+  Peer* awaited() const override { return awaited_; }
+
+ private:
+  class Intake;
+
+  struct Step {
+    enum class Kind : std::uint8_t {
+      send,
+      receive,
+      receive_as_left,
+      receive_as_right,
+      copy,
+      combine,
+      call,
+      share,
+      end_round,
+    };
+
+    Kind kind;
+    Channel channel = Channel::collective;
+    int index = 0;  // A rank, or a place in `actions_` or `shared_`.
+    Data data = {};
+    Data source = {};
+    const std::byte* right = nullptr;
+  };
+
+  Plan();
+  ~Plan() override;
+
+  void hold(const Data& data);
+  void add_intake();
+  void run() override;
+  void advance();
+  bool perform(const Step& step);
+  void post_send(const Step& step);
+  void post_receive(const Step& step);
+  bool advance_shared(SharedOperation& operation);
+  void on_complete(Request& transfer) override;
+  void abort_transfers();
+  void finish();
+  void dispose() override;
+
+  std::vector<Step> steps_;
+  std::vector<Ref<Datatype>> layouts_;
+  std::vector<Ref<Action>> actions_;
+  // These three grow to the plan's need while it is filled, so running it allocates nothing.
+  std::vector<std::unique_ptr<Send>> sends_;
+  std::vector<std::unique_ptr<Intake>> intakes_;
+  std::vector<std::unique_ptr<SharedOperation>> shared_;
+  std::optional<Reducer> reducer_;
+  Scratch scratch_;
+
+  Form form_ = Form::blocking;
+  int tag_ = 0;
+  std::size_t next_step_ = 0;
+  std::size_t sends_in_round_ = 0;
+  std::size_t intakes_in_round_ = 0;
+  std::size_t shared_count_ = 0;
+  int transfers_pending_ = 0;
+  int failure_ = MPI_SUCCESS;
+  bool truncated_ = false;
+  bool advancing_ = false;
+  Peer* awaited_ = nullptr;
+  Plan* next_spare_ = nullptr;
+};
+
+// Revokes `comm`, so that no member waits for this one, and gives the class for the user.
+[[gnu::cold]] Status give_up_collective(Communicator& comm);
+
+// Makes a plan with `Status fill(Plan&)`. Does not throw.
+template <class Fill>
+Status prepare_collective(Communicator& comm, Form form, Ref<Plan>& plan, Fill fill) {
+  try {
+    plan = Plan::open(comm, form);
+    return fill(*plan);
+  } catch (const std::bad_alloc&) {
+    return give_up_collective(comm);
+  }
+}
+
+// One collective in any form. The blocking one takes no `request`. Does not throw.
+template <class Fill>
+Status collective(Communicator& comm, Form form, Ref<Request>* request, Fill fill) {
+  Ref<Plan> plan;
+  BULKHEAD_TRY(prepare_collective(comm, form, plan, fill));
+  if (form != Form::persistent) plan->launch();
+  if (form == Form::blocking) return plan->wait();
+  *request = std::move(plan);
+  return {};
+}
+
+}  // namespace bulkhead

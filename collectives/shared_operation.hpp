@@ -1,0 +1,73 @@
+// Collectives among the processes of one machine, straight through shared memory.
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/list.hpp"
+#include "core/datatype/operation.hpp"
+
+namespace bulkhead {
+
+class Stage;
+
+// Ranks are places on the stage.
+struct SharedTask {
+  enum class Kind : std::uint8_t {
+    barrier,
+    bcast,             // `out` on every member.
+    reduce,            // The root combines everything.
+    allreduce,         // Every member combines everything.
+    sliced_allreduce,  // Every member combines one slice, and shows the result.
+    reduce_scatter,
+    allgather,
+    alltoall,
+  };
+
+  Kind kind = Kind::barrier;
+  Stage* stage = nullptr;
+  Data in = {};  // In a row for a reduction, and so is `out`.
+  Data out = {};
+  Count bytes = 0;  // Of one member's block, where the buffers hold a block for each.
+  int root = 0;
+  const Reducer* reducer = nullptr;
+};
+
+// A task is cut into beats. In each, members write a slot of their own and read the others'.
+class SharedOperation : public Listed<SharedOperation> {
+ public:
+  enum class Outcome : std::uint8_t { stuck, moved, done };
+
+  // Takes a place in the stage's queue. Members must do so in the same order.
+  void enqueue();
+  // Does all that needs no waiting.
+  Outcome advance();
+
+  // Members gave different sizes.
+  bool mismatched() const { return mismatched_; }
+  // ... so different that they no longer agree on the beat.
+  bool derailed() const { return derailed_; }
+
+  SharedTask task;
+
+ private:
+  void cut_into_beats(Count bytes);
+  Count length_of(Count piece) const;
+  bool writes() const;
+  void write(Count beat, std::byte* slot) const;
+  bool await(Count beat);
+  void read(Count beat) const;
+  void read_slices(Count beat) const;
+  void combine_slots(Count beat, Count at, const std::byte* own, std::byte* out, Count bytes) const;
+
+  std::uint64_t first_beat_ = 0;
+  Count piece_ = 0;
+  Count beats_ = 0;
+  Count lag_ = 0;
+  Count written_ = 0;
+  Count read_ = 0;
+  int next_awaited_ = 0;
+  bool mismatched_ = false;
+  bool derailed_ = false;
+};
+
+}  // namespace bulkhead
