@@ -58,6 +58,9 @@ class Operation : public Object {
   // operation, or one that does not apply.
   ReductionKernel kernel(const Datatype& type) const;
 
+  // Runs a user's function on `count` elements in their own layout. `type` must have a handle.
+  void call_user(const void* in, void* inout, Count count, const Datatype& type) const;
+
   const Code code;
   const bool commutative;
   const UserFunction user;

@@ -1,0 +1,46 @@
+// Types that are made of other types.
+#pragma once
+
+#include <vector>
+
+#include "core/datatype/layout.hpp"
+
+namespace bulkhead {
+
+// `length` consecutive elements of `type`, from byte `displacement` on.
+struct Block {
+  Count displacement = 0;
+  Count length = 0;
+  Ref<Datatype> type;
+};
+
+// The makers refuse a size or bound that overflows (MPI_ERR_VALUE_TOO_LARGE) and nesting past the
+// limit (MPI_ERR_TYPE). No length or count may be negative. All may throw.
+class DerivedDatatype : public Datatype {
+ public:
+  using Made = Result<Ref<DerivedDatatype>>;
+
+  // `repeats` copies of `blocks`, `stride` bytes apart.
+  static Made of_blocks(std::vector<Block> blocks, Count repeats = 1, Count stride = 0);
+  static Made of_block(Block block, Count repeats = 1, Count stride = 0);
+
+  // Only before the type is committed or made a part of another.
+  Status set_bounds(Count new_lower_bound, Count new_extent);
+
+  void commit();
+  void commit_as(std::vector<Step> layout);
+
+ private:
+  Status measure();
+
+  std::vector<Block> own_blocks_;
+  std::vector<Step> own_steps_;
+};
+
+// The number of primitive values in the first `bytes` of consecutive elements, or -1 if those
+// bytes end inside a value.
+Count primitives_in(const Datatype& type, Count bytes);
+// The packed size of the first `primitives` values of consecutive elements, or -1 on overflow.
+Count bytes_of_primitives(const Datatype& type, Count primitives);
+
+}  // namespace bulkhead

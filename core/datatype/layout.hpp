@@ -1,0 +1,32 @@
+// The committed form of a type: nested loops over runs of bytes, with no trace of element types.
+#pragma once
+
+#include <vector>
+
+#include "core/datatype/datatype.hpp"
+
+namespace bulkhead {
+
+// `count` repetitions, `stride` bytes apart from `displacement` on, of either one run of bytes or
+// a list of earlier steps. Steps refer to each other by index, so a layout can be copied as bytes,
+// and a part that a type uses many times is stored once.
+struct Step {
+  Count displacement = 0;
+  Count count = 1;
+  Count stride = 0;
+  Count size = 0;   // Of one repetition, packed. Never 0.
+  Count start = 0;  // Where it begins in the packed form of the list that it is in.
+  std::uint32_t first_child = 0;
+  std::uint32_t children = 0;
+
+  bool is_run() const { return children == 0; }
+  bool is_single_run() const { return children == 0 && count == 1; }
+};
+
+// Each level of a type adds at most a list and two loops.
+constexpr int max_step_depth = 3 * Datatype::max_nesting + 3;
+
+// Empty for a type of size 0. May throw.
+std::vector<Step> flatten(const Datatype& type);
+
+}  // namespace bulkhead
