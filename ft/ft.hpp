@@ -1,0 +1,96 @@
+// Agreement, shrink and the spreading of revokes. All of it works with the heap exhausted.
+// To revoke, call `Communicator::revoke`.
+#pragma once
+
+#include <vector>
+
+#include "core/engine/communicator.hpp"
+#include "core/engine/request.hpp"
+#include "ft/agreement.hpp"
+
+namespace bulkhead {
+
+// Before the first notice can arrive, and after the last round of progress.
+Status start_fault_tolerance();
+void stop_fault_tolerance();
+
+// Returns once all living members have entered, and this process has sent all that it owes them.
+// A member that still waits for an answer goes on when it sees this one depart.
+void agree_to_leave(Communicator& everyone);
+
+// Each communicator has two series of agreements, which are ordered apart.
+enum class AgreementSeries : std::uint8_t { program, library };
+
+namespace ft {
+class Recovery;
+
+// One member's part in one round. It completes once the round is decided and all whom the
+// decision names as failed are known here to be gone.
+class Vote : public Request, public Listed<Vote> {
+ public:
+  // Takes its place in the order of the series. It must then be cast.
+  void open(Communicator& comm, AgreementSeries series);
+
+  Communicator& comm() const { return static_cast<Communicator&>(*scope); }
+  void wait();
+  Peer* awaited() const override;
+
+ protected:
+  friend class Recovery;
+
+  void cast(const Ballot& ballot);
+  // Tells the launcher that the program has learnt of the deaths in the decision.
+  void show_deaths() const;
+
+  Recovery* recovery_ = nullptr;
+  RoundNumber round_ = 0;
+  AgreementSeries series_ = AgreementSeries::program;
+  bool adopts_deaths_ = true;
+  Ballot decision_;
+};
+}  // namespace ft
+
+// MPIX_Comm_iagree. `query` gives its return code, and counts as telling the program.
+class AgreeRequest : public ft::Vote {
+ public:
+  void contribute(int flag);
+  Status query() override;
+
+  // Once complete: the AND over the partners (on an intercommunicator, the remote group), and
+  // over all members.
+  int flag() const;
+  int flag_of_all() const { return static_cast<int>(decision_.flags[0] & decision_.flags[1]); }
+};
+
+// The nonblocking form of `agree_on_success`. `open` it in the library's series when the
+// operation starts, and `contribute` when that ends. Nothing but `open` needs an order.
+class OutcomeRequest : public ft::Vote {
+ public:
+  void contribute(int own_code);
+  Status query() override;
+
+ private:
+  int own_code_ = MPI_SUCCESS;
+};
+
+// MPIX_Comm_ishrink.
+class ShrinkRequest : public ft::Vote {
+ public:
+  void post(Communicator& comm);
+  // Once complete. Null if the remote group is gone. Throws only if the reserve is used up too.
+  Ref<Communicator> make_result();
+};
+
+Status agree(Communicator& comm, int& flag, AgreementSeries series = AgreementSeries::program);
+
+// Success at all survivors if every member that took part passed success. Otherwise an error at
+// all of them: REVOKED if anyone had that, else FAILED if anyone had that, else the caller's own,
+// else that of a shortage or MPI_ERR_OTHER. Works on a revoked communicator too.
+Status agree_on_success(Communicator& comm, Status own);
+
+Ref<Communicator> shrink(Communicator& comm);
+
+// Communicators, freed ones included, for which this process keeps recovery state.
+std::size_t recovery_records();
+
+}  // namespace bulkhead

@@ -1,0 +1,6 @@
+# The state machines, which the simulator compiles too.
+protocol_sources = files('agreement.cpp', 'revocation.cpp', 'tree.cpp')
+
+parts += static_library('ft',
+  protocol_sources, files('recovery.cpp', 'registry.cpp', 'roster.cpp', 'votes.cpp', 'wire.cpp'),
+  dependencies: [internal], kwargs: one_unit)

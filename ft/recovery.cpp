@@ -1,0 +1,149 @@
+#include "ft/recovery.hpp"
+
+#include "core/launch/inject.hpp"
+
+namespace bulkhead::ft {
+
+Recovery::Series::Series(Recovery& owner, AgreementSeries id)
+    : machine(owner.shape_, owner.roster_.self()), owner_(owner), id_(id) {}
+
+void Recovery::Series::send(Member to, AgreementHeader header, const Ballot& ballot) {
+  const Roster& roster = owner_.roster_;
+  send_agreement(roster.peer(to), {owner_.context_, id_, roster.self()}, header, ballot);
+  if (header.kind == AgreementHeader::Kind::report) pass_point(Point::agree_contributed);
+  if (header.kind == AgreementHeader::Kind::decision) pass_point(Point::agree_forward);
+}
+
+void Recovery::Series::on_deciding() { pass_point(Point::agree_decided); }
+
+void Recovery::Series::on_decision(RoundNumber round, const Ballot& decision) {
+  for (Vote& vote : undecided) {
+    if (vote.round_ != round) continue;
+    vote.Listed<Vote>::unlink();
+    owner_.decided_.push_back(vote);
+    vote.decision_ = decision;
+    if (!vote.adopts_deaths_) vote.decision_.failed.clear();
+    for (const Member failed : vote.decision_.failed) {
+      report_death(owner_.roster_.peer(failed), DeathCause::hearsay);
+    }
+    return;
+  }
+}
+
+Recovery::Spreader::Spreader(Recovery& owner)
+    : machine(owner.shape_, owner.roster_.self()), owner_(owner) {}
+
+void Recovery::Spreader::send(Member to, RevokeMessage message) {
+  send_revoke(owner_.roster_.peer(to), owner_.context_, message);
+  if (Revocation::needs_answer(message)) pass_point(Point::revoke_forward);
+}
+
+Recovery::Recovery(Communicator& comm)
+    : comm_(&comm), context_(comm.context()), roster_(comm), shape_(roster_.make_shape()) {}
+
+template <class Part>
+Part& Recovery::catch_up(Part& part) {
+  for (Member member = 0; member < roster_.size(); ++member) {
+    if (!roster_.peer(member).alive()) part.machine.on_gone(member, part);
+  }
+  return part;
+}
+
+Recovery::Series& Recovery::series(AgreementSeries id) {
+  std::optional<Series>& slot = series_[static_cast<int>(id)];
+  return slot ? *slot : catch_up(slot.emplace(*this, id));
+}
+
+Recovery::Spreader& Recovery::spreader() {
+  return spreader_ ? *spreader_ : catch_up(spreader_.emplace(*this));
+}
+
+void Recovery::open(Vote& vote) {
+  Series& target = series(vote.series_);
+  vote.round_ = target.machine.open_round();
+  target.undecided.push_back(vote);
+}
+
+void Recovery::cast(Vote& vote, const Ballot& ballot) {
+  Series& target = series(vote.series_);
+  target.machine.contribute(vote.round_, ballot, target);
+  complete_settled_votes();
+}
+
+Member Recovery::awaited_by(const Vote& vote) {
+  return series(vote.series_).machine.awaited(vote.round_);
+}
+
+void Recovery::on_agreement(Peer& from, const AgreementAddress& address, AgreementHeader header,
+                            const Ballot& ballot) {
+  const bool hint_holds = address.sender < roster_.size() && &roster_.peer(address.sender) == &from;
+  const Member sender = hint_holds ? address.sender : roster_.find(from);
+  if (sender == nobody) return;
+  if (!ballot.failed.empty() && ballot.failed.end()[-1] >= roster_.size()) return;
+  Series& target = series(address.series);
+  target.machine.on_message(sender, header, ballot, target);
+  complete_settled_votes();
+}
+
+void Recovery::spread_revoke() { spreader().machine.revoke(spreader()); }
+
+void Recovery::start_revoked() {
+  spreader().machine.stand_aside();
+  comm_->revoke();
+}
+
+void Recovery::on_revoke_message(Peer& from, RevokeMessage message) {
+  const Member sender = roster_.find(from);
+  if (sender == nobody) return;
+  spreader().machine.on_message(sender, message, spreader());
+  if (comm_ && !comm_->revoked()) retain(*comm_)->revoke();
+}
+
+void Recovery::on_gone(const Peer& peer) {
+  const Member member = roster_.find(peer);
+  if (member == nobody) return;
+  if (spreader_) spreader_->machine.on_gone(member, *spreader_);
+  for (std::optional<Series>& each : series_) {
+    if (each) each->machine.on_gone(member, *each);
+  }
+  complete_settled_votes();
+}
+
+void Recovery::retire() {
+  comm_ = nullptr;
+  for (std::optional<Series>& each : series_) {
+    if (each) each->machine.close(*each);
+  }
+}
+
+bool Recovery::needed() const {
+  if (comm_ || (spreader_ && spreader_->machine.spreading())) return true;
+  for (const std::optional<Series>& each : series_) {
+    if (each && !each->machine.closed()) return true;
+  }
+  return false;
+}
+
+void Recovery::drop_votes() {
+  for (std::optional<Series>& each : series_) {
+    if (each) decided_.take_all(each->undecided);
+  }
+  while (!decided_.empty()) decided_.pop_front().complete(MPI_ERR_OTHER);
+}
+
+bool Recovery::all_gone(const MemberSet& members) const {
+  return std::none_of(members.begin(), members.end(), [&](Member member) {
+    return member != roster_.self() && roster_.peer(member).alive();
+  });
+}
+
+// Outside the machines, since the last vote may take the communicator with it.
+void Recovery::complete_settled_votes() {
+  for (Vote& vote : decided_) {
+    if (!all_gone(vote.decision_.failed)) continue;
+    vote.Listed<Vote>::unlink();
+    vote.complete();
+  }
+}
+
+}  // namespace bulkhead::ft

@@ -1,0 +1,83 @@
+// One communicator's protocol machines, joined to the engine.
+#pragma once
+
+#include <optional>
+
+#include "ft/ft.hpp"
+#include "ft/revocation.hpp"
+#include "ft/roster.hpp"
+#include "ft/wire.hpp"
+
+namespace bulkhead::ft {
+
+// Made on first use. It outlives its communicator for as long as another member may need it.
+// All calls but `of` need a ReserveScope.
+class Recovery {
+ public:
+  static Recovery& of(Communicator& comm);
+  explicit Recovery(Communicator& comm);
+
+  const Roster& roster() const { return roster_; }
+
+  void open(Vote& vote);
+  void cast(Vote& vote, const Ballot& ballot);
+  Member awaited_by(const Vote& vote);
+  void on_agreement(Peer& from, const AgreementAddress& address, AgreementHeader header,
+                    const Ballot& ballot);
+
+  void spread_revoke();
+  // For a communicator that was revoked before it was made here.
+  void start_revoked();
+  void on_revoke_message(Peer& from, RevokeMessage message);
+
+  void on_gone(const Peer& peer);
+  // The communicator is being destroyed.
+  void retire();
+  bool needed() const;
+  // The runtime is stopping: ends the votes that the program abandoned.
+  void drop_votes();
+
+ private:
+  class Series final : public AgreementOutbox {
+   public:
+    Series(Recovery& owner, AgreementSeries id);
+    void send(Member to, AgreementHeader header, const Ballot& ballot) override;
+    void on_deciding() override;
+    void on_decision(RoundNumber round, const Ballot& decision) override;
+
+    Agreement machine;
+    BorrowedList<Vote> undecided;
+
+   private:
+    Recovery& owner_;
+    AgreementSeries id_;
+  };
+
+  class Spreader final : public RevokeOutbox {
+   public:
+    explicit Spreader(Recovery& owner);
+    void send(Member to, RevokeMessage message) override;
+
+    Revocation machine;
+
+   private:
+    Recovery& owner_;
+  };
+
+  template <class Part>
+  Part& catch_up(Part& part);
+  Series& series(AgreementSeries id);
+  Spreader& spreader();
+  bool all_gone(const MemberSet& members) const;
+  void complete_settled_votes();
+
+  Communicator* comm_;  // Null once it is destroyed.
+  Context context_;
+  Roster roster_;
+  Shape shape_;
+  std::array<std::optional<Series>, 2> series_;
+  std::optional<Spreader> spreader_;
+  BorrowedList<Vote> decided_;  // Waiting for deaths to be confirmed here.
+};
+
+}  // namespace bulkhead::ft

@@ -1,0 +1,218 @@
+// Routes the engine's events and the peers' notices to each communicator's recovery state.
+#include <unordered_map>
+
+#include "core/base/memory.hpp"
+#include "core/engine/notice.hpp"
+#include "core/engine/progress.hpp"
+#include "ft/recovery.hpp"
+
+namespace bulkhead::ft {
+namespace {
+
+struct ContextHash {
+  std::size_t operator()(const Context& context) const noexcept { return context.hash(); }
+};
+
+// What has arrived for a communicator that is not yet made here.
+struct EarlyNotices {
+  struct Report {
+    Peer* from;
+    AgreementAddress address;
+    AgreementHeader header;
+    Ballot ballot;
+  };
+
+  bool revoked = false;
+  std::vector<Report> reports;
+};
+
+class Registry final : public Observer, public Task {
+ public:
+  Recovery& recovery_of(Communicator& comm) {
+    if (Recovery* known = find(comm.context())) return *known;
+    const ReserveScope reserve;
+    return records_.try_emplace(comm.context(), comm).first->second;
+  }
+  std::size_t size() const { return records_.size() + early_.size(); }
+
+  void on_agreement_notice(Peer& from, std::span<const std::byte> bytes) {
+    AgreementAddress address;
+    AgreementHeader header;
+    Ballot ballot;
+    if (!parse_agreement(bytes, address, header, ballot)) return;
+    if (Recovery* recovery = find_or_make(address.context)) {
+      recovery->on_agreement(from, address, header, ballot);
+      return discard_if_done(address.context, *recovery);
+    }
+    switch (Agreement::classify_stray(header)) {
+      case Agreement::Stray::keep:
+        return early_[address.context].reports.push_back({&from, address, header, ballot});
+      case Agreement::Stray::confirm:
+        header.kind = AgreementHeader::Kind::decision;
+        return send_agreement(from, {address.context, address.series}, header, {});
+      case Agreement::Stray::drop:
+        return;
+    }
+  }
+
+  void on_revoke_notice(Peer& from, std::span<const std::byte> bytes) {
+    Context context;
+    RevokeMessage message{};
+    if (!parse_revoke(bytes, context, message)) return;
+    if (Recovery* recovery = find_or_make(context)) {
+      recovery->on_revoke_message(from, message);
+      return discard_if_done(context, *recovery);
+    }
+    if (!Revocation::needs_answer(message)) return;
+    if (!recently_retired(context)) early_[context].revoked = true;
+    send_revoke(from, context, RevokeMessage::absent);
+  }
+
+  void shut_down() {
+    Listed<Observer>::unlink();
+    for (auto& record : records_) record.second.drop_votes();
+  }
+
+ private:
+  void on_death(Peer& peer) override { on_gone(peer); }
+  void on_departure(Peer& peer) override { on_gone(peer); }
+
+  void on_revoke(Communicator& comm) override {
+    if (comm.size() == 1 && !comm.is_inter()) return;
+    const ReserveScope reserve;
+    recovery_of(comm).spread_revoke();
+  }
+
+  void on_created(Communicator& comm) override {
+    if (early_.empty()) return;
+    const auto node = early_.extract(comm.context());
+    if (!node) return;
+    const ReserveScope reserve;
+    Recovery& recovery = recovery_of(comm);
+    if (node.mapped().revoked) recovery.start_revoked();
+    for (const EarlyNotices::Report& report : node.mapped().reports) {
+      recovery.on_agreement(*report.from, report.address, report.header, report.ballot);
+    }
+  }
+
+  void on_retired(Communicator& comm) override {
+    retired_[retired_count_++ % retired_.size()] = comm.context();
+    Recovery* recovery = records_.empty() ? nullptr : find(comm.context());
+    if (!recovery) return;
+    const ReserveScope reserve;
+    recovery->retire();
+    discard_if_done(comm.context(), *recovery);
+  }
+
+  void on_gone(const Peer& peer) {
+    const ReserveScope reserve;
+    // Completing a vote runs other layers' destructors, which may add records.
+    std::vector<Context> contexts;
+    contexts.reserve(records_.size());
+    for (const auto& record : records_) contexts.push_back(record.first);
+    for (const Context& context : contexts) {
+      Recovery& recovery = *find(context);
+      recovery.on_gone(peer);
+      discard_if_done(context, recovery);
+    }
+    for (auto entry = early_.begin(); entry != early_.end();) {
+      EarlyNotices& early = entry->second;
+      std::erase_if(early.reports, [&](const auto& report) { return report.from == &peer; });
+      entry = early.revoked || !early.reports.empty() ? std::next(entry) : early_.erase(entry);
+    }
+  }
+
+  Recovery* find(Context context) {
+    if (latest_ && latest_context_ == context) return latest_;
+    const auto entry = records_.find(context);
+    if (entry == records_.end()) return nullptr;
+    latest_context_ = context;
+    return latest_ = &entry->second;
+  }
+
+  Recovery* find_or_make(Context context) {
+    if (Recovery* known = find(context)) return known;
+    Communicator* comm = find_communicator(context);
+    return comm ? &recovery_of(*comm) : nullptr;
+  }
+
+  bool recently_retired(Context context) const {
+    const auto end = retired_.begin() + std::min(retired_count_, retired_.size());
+    return std::find(retired_.begin(), end, context) != end;
+  }
+
+  // Later, since a call into the record may be under way further up the stack.
+  void discard_if_done(Context context, const Recovery& recovery) {
+    if (recovery.needed()) return;
+    done_.push_back(context);
+    schedule(*this);
+  }
+
+  void run() override {
+    for (const Context& context : done_) {
+      const Recovery* recovery = find(context);
+      if (recovery && !recovery->needed()) records_.erase(context);
+      latest_ = nullptr;
+    }
+    done_.clear();
+  }
+
+  std::unordered_map<Context, Recovery, ContextHash> records_;
+  std::unordered_map<Context, EarlyNotices, ContextHash> early_;
+  std::vector<Context> done_;
+  Recovery* latest_ = nullptr;
+  Context latest_context_;
+  // A context does not show whether it lies in the past, and a late revoke should not be kept.
+  std::array<Context, 256> retired_;
+  std::size_t retired_count_ = 0;
+};
+
+Registry* registry = nullptr;
+
+class Farewell final : public Vote {
+ public:
+  explicit Farewell(Communicator& everyone) {
+    // A member that has left may look dead to one that then tries to reach it.
+    adopts_deaths_ = false;
+    open(everyone, AgreementSeries::library);
+    cast({});
+  }
+};
+
+}  // namespace
+
+Recovery& Recovery::of(Communicator& comm) { return registry->recovery_of(comm); }
+
+}  // namespace bulkhead::ft
+
+namespace bulkhead {
+
+Status start_fault_tolerance() {
+  ft::registry = new (std::nothrow) ft::Registry;
+  if (!ft::registry) return fail(MPI_ERR_NO_MEM, "there is no memory for the recovery protocols");
+  observers().push_back(*ft::registry);
+  set_notice_handler(Topic::agreement, [](Peer& from, std::span<const std::byte> bytes) {
+    ft::registry->on_agreement_notice(from, bytes);
+  });
+  set_notice_handler(Topic::revoke, [](Peer& from, std::span<const std::byte> bytes) {
+    ft::registry->on_revoke_notice(from, bytes);
+  });
+  return {};
+}
+
+void stop_fault_tolerance() {
+  set_notice_handler(Topic::agreement, nullptr);
+  set_notice_handler(Topic::revoke, nullptr);
+  if (!ft::registry) return;
+  ft::registry->shut_down();
+  delete std::exchange(ft::registry, nullptr);
+}
+
+void agree_to_leave(Communicator& everyone) {
+  ft::Farewell(everyone).wait();
+  wait_until(notices_sent);
+}
+
+std::size_t recovery_records() { return ft::registry ? ft::registry->size() : 0; }
+
+}  // namespace bulkhead

@@ -1,0 +1,167 @@
+// What agree and shrink put into a ballot, and what they make of the decision.
+#include <bit>
+
+#include "core/base/memory.hpp"
+#include "core/engine/progress.hpp"
+#include "core/launch/inject.hpp"
+#include "ft/recovery.hpp"
+
+namespace bulkhead {
+namespace {
+
+using ft::Ballot;
+using ft::Member;
+using ft::Roster;
+
+void add_first_failed(Ballot& ballot, const Communicator& comm, const Roster& roster, int count) {
+  if (count == 0) return;
+  const ReserveScope reserve;
+  const std::vector<Peer*> failed = comm.failed();
+  for (int index = 0; index < count; ++index) ballot.failed.insert(roster.find(*failed[index]));
+}
+
+Ref<Group> survivors_of(Group& group, const Roster& roster, const ft::MemberSet& failed) {
+  if (failed.empty()) return retain(group);
+  const Member first = roster.find(group.peer(0));
+  std::vector<Peer*> survivors;
+  survivors.reserve(group.size());
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (!failed.contains(first + rank)) survivors.push_back(&group.peer(rank));
+  }
+  return Group::of(std::move(survivors));
+}
+
+// In order of precedence. An outcome clears its bit in the flag; any other error clears the last.
+constexpr int outcome_classes[] = {MPIX_ERR_REVOKED, MPIX_ERR_PROC_FAILED, MPI_ERR_NO_MEM,
+                                   MPI_ERR_OTHER};
+
+}  // namespace
+
+void ft::Vote::open(Communicator& comm, AgreementSeries series) {
+  const ReserveScope reserve;
+  scope = retain(comm);
+  series_ = series;
+  recovery_ = &Recovery::of(comm);
+  recovery_->open(*this);
+  begin();
+}
+
+void ft::Vote::cast(const Ballot& ballot) {
+  const ReserveScope reserve;
+  recovery_->cast(*this, ballot);
+}
+
+void ft::Vote::wait() {
+  wait_until([this] { return !in_flight(); }, {.peer = awaited(), .comm = &comm()});
+}
+
+Peer* ft::Vote::awaited() const {
+  const Member member = in_flight() ? recovery_->awaited_by(*this) : nobody;
+  return member == nobody ? nullptr : &recovery_->roster().peer(member);
+}
+
+void ft::Vote::show_deaths() const {
+  for (const Member member : decision_.failed) {
+    if (Peer& peer = recovery_->roster().peer(member); peer.dead()) mark_shown(peer);
+  }
+}
+
+void AgreeRequest::contribute(int flag) {
+  const Roster& roster = recovery_->roster();
+  Ballot ballot;
+  ballot.flags[roster.own_side()] = static_cast<std::uint32_t>(flag);
+  ballot.acknowledged = comm().acknowledged();
+  add_first_failed(ballot, comm(), roster, comm().acknowledged());
+  cast(ballot);
+}
+
+int AgreeRequest::flag() const {
+  return static_cast<int>(decision_.flags[recovery_->roster().partner_side()]);
+}
+
+// Each member's acknowledged set is part of the failed one, so comparing sizes is enough.
+Status AgreeRequest::query() {
+  if (decision_.failed.empty()) return {};
+  show_deaths();
+  if (decision_.acknowledged == decision_.failed.size()) return {};
+  Peer* culprit = comm().unacknowledged_partner();
+  if (!culprit) culprit = &recovery_->roster().peer(*decision_.failed.begin());
+  return comm().explain(MPIX_ERR_PROC_FAILED, culprit);
+}
+
+void OutcomeRequest::contribute(int own_code) {
+  own_code_ = own_code;
+  Ballot ballot;
+  if (own_code != MPI_SUCCESS) {
+    const int* last = std::end(outcome_classes) - 1;
+    ballot.flags[0] = ~(1U << (std::find(outcome_classes, last, own_code) - outcome_classes));
+  }
+  // Whoever returns FAILED must know of a death.
+  if (own_code == MPIX_ERR_PROC_FAILED) {
+    add_first_failed(ballot, comm(), recovery_->roster(), comm().failed_count());
+  }
+  cast(ballot);
+}
+
+Status OutcomeRequest::query() {
+  if (decision_.flags[0] == ~0U) return {};
+  const int code = outcome_classes[std::countr_one(decision_.flags[0])];
+  if (code == MPIX_ERR_REVOKED) comm().revoke();
+  if (code == MPIX_ERR_REVOKED || code == MPIX_ERR_PROC_FAILED) return comm().explain(code);
+  if (own_code_ != MPI_SUCCESS) return {own_code_};
+  return fail(code, "the call failed on another member of the communicator");
+}
+
+void ShrinkRequest::post(Communicator& comm) {
+  open(comm, AgreementSeries::program);
+  Ballot ballot;
+  add_first_failed(ballot, comm, recovery_->roster(), comm.failed_count());
+  // Any member may turn out to be the one that decides.
+  ballot.token = std::bit_cast<decltype(ballot.token)>(ContextRange::mint());
+  cast(ballot);
+}
+
+Ref<Communicator> ShrinkRequest::make_result() {
+  pass_point(Point::shrink_agreed);
+  show_deaths();
+  const ReserveScope reserve;
+  const Roster& roster = recovery_->roster();
+  if (decision_.failed.contains(roster.self())) return nullptr;
+  Ref<Group> remote;
+  if (comm().is_inter()) {
+    remote = survivors_of(*comm().remote_group(), roster, decision_.failed);
+    if (remote->size() == 0) return nullptr;
+  }
+  Ref<Communicator> result =
+      Communicator::create(survivors_of(comm().group(), roster, decision_.failed), remote,
+                           std::bit_cast<ContextRange>(decision_.token));
+  const Status inherited = result->set_handler(comm().handler());
+  BULKHEAD_INVARIANT(inherited.ok());
+  return result;
+}
+
+Status agree(Communicator& comm, int& flag, AgreementSeries series) {
+  AgreeRequest request;
+  request.open(comm, series);
+  request.contribute(flag);
+  request.wait();
+  flag = request.flag();
+  return request.query();
+}
+
+Status agree_on_success(Communicator& comm, Status own) {
+  OutcomeRequest request;
+  request.open(comm, AgreementSeries::library);
+  request.contribute(own.code);
+  request.wait();
+  return request.query();
+}
+
+Ref<Communicator> shrink(Communicator& comm) {
+  ShrinkRequest request;
+  request.post(comm);
+  request.wait();
+  return request.make_result();
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,104 @@
+#include "ft/wire.hpp"
+
+#include <cstring>
+
+#include "core/engine/notice.hpp"
+
+namespace bulkhead::ft {
+namespace {
+
+// Followed by the token, if there is one, and then by the failed members.
+struct AgreementNotice {
+  Context context;
+  RoundNumber round;
+  std::array<std::uint32_t, 2> flags;
+  std::uint32_t acknowledged;
+  std::uint32_t lag;
+  Member sender;
+  std::uint8_t kind;
+  std::uint8_t series;
+  std::uint8_t closing;
+  std::uint8_t has_token;
+};
+static_assert(sizeof(AgreementNotice) == 48, "it must fit one slot of shared memory");
+
+struct RevokeNotice {
+  Context context;
+  std::uint64_t message;
+};
+
+template <class T>
+std::span<const std::byte> bytes_of(const T& value) {
+  return {reinterpret_cast<const std::byte*>(&value), sizeof value};
+}
+
+template <class T>
+bool take_front(std::span<const std::byte>& bytes, T& value) {
+  if (bytes.size() < sizeof value) return false;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes = bytes.subspan(sizeof value);
+  return true;
+}
+
+[[gnu::noinline]] void send_with_tail(Peer& to, const AgreementNotice& notice,
+                                      const Ballot& ballot) {
+  const std::size_t token_size = notice.has_token ? sizeof ballot.token : 0;
+  const std::size_t failed_size = ballot.failed.size() * sizeof(Member);
+  std::vector<std::byte> bytes(sizeof notice + token_size + failed_size);
+  std::memcpy(bytes.data(), &notice, sizeof notice);
+  if (token_size > 0) std::memcpy(&bytes[sizeof notice], &ballot.token, token_size);
+  if (failed_size > 0) {
+    std::memcpy(&bytes[sizeof notice + token_size], ballot.failed.begin(), failed_size);
+  }
+  send_notice(to, Topic::agreement, bytes);
+}
+
+}  // namespace
+
+void send_agreement(Peer& to, const AgreementAddress& address, AgreementHeader header,
+                    const Ballot& ballot) {
+  const bool has_token = (ballot.token[0] | ballot.token[1] | ballot.token[2]) != 0;
+  const AgreementNotice notice{address.context,
+                               header.round,
+                               ballot.flags,
+                               ballot.acknowledged,
+                               ballot.lag,
+                               address.sender,
+                               static_cast<std::uint8_t>(header.kind),
+                               static_cast<std::uint8_t>(address.series),
+                               header.closing,
+                               has_token};
+  if (has_token || !ballot.failed.empty()) return send_with_tail(to, notice, ballot);
+  send_notice(to, Topic::agreement, bytes_of(notice));
+}
+
+bool parse_agreement(std::span<const std::byte> bytes, AgreementAddress& address,
+                     AgreementHeader& header, Ballot& ballot) {
+  AgreementNotice notice{};
+  if (!take_front(bytes, notice)) return false;
+  address = {notice.context, AgreementSeries{notice.series}, notice.sender};
+  header = {notice.round, AgreementHeader::Kind{notice.kind}, notice.closing != 0};
+  if (address.series > AgreementSeries::library) return false;
+  if (header.kind > AgreementHeader::Kind::inquiry || notice.lag > notice.round) return false;
+  ballot.flags = notice.flags;
+  ballot.acknowledged = notice.acknowledged;
+  ballot.lag = notice.lag;
+  if (notice.has_token && !take_front(bytes, ballot.token)) return false;
+  for (Member failed = 0; take_front(bytes, failed);) ballot.failed.insert(failed);
+  return bytes.empty();
+}
+
+void send_revoke(Peer& to, Context context, RevokeMessage message) {
+  const RevokeNotice notice{context, static_cast<std::uint64_t>(message)};
+  send_notice(to, Topic::revoke, bytes_of(notice));
+}
+
+bool parse_revoke(std::span<const std::byte> bytes, Context& context, RevokeMessage& message) {
+  RevokeNotice notice{};
+  if (!take_front(bytes, notice) || !bytes.empty()) return false;
+  context = notice.context;
+  message = static_cast<RevokeMessage>(notice.message);
+  return notice.message <= static_cast<std::uint64_t>(RevokeMessage::absent);
+}
+
+}  // namespace bulkhead::ft
