@@ -1,10 +1,25 @@
+generate = [python, files('../mpi/generate/generate.py')]
+
+chapters = []
+chapter_tables = []
+foreach chapter : [
+  'environment', 'group', 'session', 'tool', 'p2p', 'datatype', 'collective', 'communicator',
+  'topology', 'ulfm', 'window', 'io', 'process',
+]
+  if fs.exists('../mpi' / chapter / 'meson.build')
+    chapters += chapter
+    chapter_tables += files('../mpi' / chapter / 'calls.toml')
+  endif
+endforeach
+
 # The library's own code includes only mpi-types.h, so that a new call does not rebuild all of it.
 mpi_headers = custom_target('mpi_headers',
-  output: ['mpi.h', 'mpi-types.h'],
-  command: [python, files('../mpi/generate/generate.py'), '@OUTPUT@'],
-  depend_files: files('constants.toml', 'mpi-types.h.in'),
+  output: ['mpi.h', 'mpi-types.h', 'call-names.inc'],
+  command: [generate, 'headers', '@OUTPUT@', '--depfile', '@DEPFILE@'],
+  depfile: 'mpi_headers.d',
+  depend_files: chapter_tables,
   install: true,
-  install_dir: [get_option('includedir'), false])
+  install_dir: [get_option('includedir'), false, false])
 install_headers('mpi-ext.h')
 
 public_headers = declare_dependency(sources: mpi_headers, include_directories: '.')

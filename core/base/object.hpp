@@ -57,13 +57,16 @@ class Object : public Counted {
 class HandleTable {
  public:
   // Null for a handle that is null, freed, made up or of another kind.
-  template <class T>
-  T* find(std::intptr_t handle) const {
+  Object* find(std::intptr_t handle, ObjectKind kind) const {
     const auto index = static_cast<std::uint32_t>(handle) & index_mask;
     if (index >= used_) return nullptr;
     const Slot& slot = slots_[index];
-    if (slot.handle != handle || slot.kind != T::object_kind) return nullptr;
-    return static_cast<T*>(slot.object);
+    if (slot.handle != handle || slot.kind != kind) return nullptr;
+    return slot.object;
+  }
+  template <class T>
+  T* find(std::intptr_t handle) const {
+    return static_cast<T*>(find(handle, T::object_kind));
   }
 
   // Call before making anything: afterwards a few `publish` calls cannot fail.

@@ -1,16 +1,52 @@
-"""Writes the headers."""
+"""Turns the tables of calls into code. README.md describes the tables."""
+import argparse
 import sys
-import tomllib
 from pathlib import Path
 
-include = Path(__file__).resolve().parents[2] / "include"
-lines = []
-for subject, types in tomllib.loads((include / "constants.toml").read_text()).items():
-    lines += ["", f"/* {subject} */"]
-    for c_type, values in types.items():
-        for name, value in values.items():
-            plain = f"({value})" if value < 0 else str(value)
-            lines.append(f"#define {name} " + (plain if c_type == "int" else f"(({c_type}){value})"))
-text = (include / "mpi-types.h.in").read_text().replace("@CONSTANTS@", "\n".join(lines[1:]))
-for output in sys.argv[1:]:
-    Path(output).write_text(text)
+sys.dont_write_bytecode = True
+
+import entry_points  # noqa: E402
+import headers  # noqa: E402
+import table  # noqa: E402
+
+
+def write(path: Path, text: str) -> None:
+    """Leaves an unchanged file alone, so that what includes it is not rebuilt."""
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+
+
+def write_dependencies(depfile: Path, output: Path, inputs: list[Path]) -> None:
+    names = [str(path).replace(" ", "\\ ")
+             for path in (output, *inputs, *Path(__file__).resolve().parent.glob("*.py"))]
+    depfile.write_text(f"{names[0]}: {' '.join(names[1:])}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["headers", "chapter", "signatures"])
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("--depfile", type=Path)
+    options = parser.parse_args()
+    if options.what == "headers":
+        public, types, names = options.paths
+        calls = table.all_calls()
+        write(public, headers.public_header(calls))
+        write(types, headers.types_header())
+        write(names, headers.call_names(calls))
+        write_dependencies(options.depfile, public,
+                           [*table.all_tables(), headers.CONSTANTS, headers.TYPES])
+    elif options.what == "chapter":
+        source, output = options.paths
+        write(output, entry_points.chapter_source(table.read_table(source)))
+        write_dependencies(options.depfile, output, [])
+    else:
+        for call in table.read_table(options.paths[0]):
+            print(entry_points.body_declaration(call))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except table.TableError as error:
+        sys.exit(str(error))

@@ -1,0 +1,101 @@
+"""The C entry points of one chapter."""
+import textwrap
+
+from kinds import HANDLES, attempt
+from table import Call, Parameter, declare
+
+
+def passed(call: Call) -> list[Parameter]:
+    return [parameter for parameter in call.parameters if parameter.kind.body_type]
+
+
+def body_declaration(call: Call) -> str:
+    declared = ", ".join(declare(p.expand(p.kind.body_type), p.name) for p in passed(call))
+    return f"{call.returns or 'Status'} {call.body}({declared})"
+
+
+def invocation(call: Call) -> str:
+    arguments = ", ".join(p.expand(p.kind.argument) for p in passed(call))
+    return f"api::{call.body}({arguments})"
+
+
+def subject_of(call: Call) -> Parameter | None:
+    return next((p for p in call.parameters if p.name == call.errors_on), None)
+
+
+def concern(call: Call) -> str:
+    """Tells the guard whose handler gets an error."""
+    subject = subject_of(call)
+    if subject is None:
+        return {"self": "Concern{}", "nothing": "Concern::nobody()",
+                "default_file": "Concern{ObjectKind::file}"}[call.errors_on]
+    handle = HANDLES[subject.kind.handle]
+    value = subject.name
+    if subject.kind.c_type.endswith("*"):
+        value = f"{value} ? *{value} : {handle.null}"
+    fields = f"{handle.cpp_class}::object_kind, handle_value({value})"
+    if call.collective:
+        fields += f", abandon<{handle.cpp_class}>, {str(call.agrees_on_shortage).lower()}"
+    return f"Concern{{{fields}}}"
+
+
+def guarded_code(call: Call) -> str:
+    subject = subject_of(call)
+    comms = [p.name for p in call.parameters if p.kind_name == "comm"]
+    comm = call.errors_on if call.errors_on in comms else "".join(comms[:1])
+    ordered = sorted(call.parameters, key=lambda p: (p.kind.stage, p is not subject))
+    code = ""
+    if call.needs_initialization and not any(p.kind.proves_initialized for p in ordered):
+        code += attempt("check_initialized()")
+    code += "".join(p.expand(p.kind.before, comm) for p in ordered)
+    if any(p.kind.makes_handle for p in ordered):
+        if call.agrees_on_shortage:
+            code += "if (!handles.make_room().ok()) throw std::bad_alloc();\n"
+        else:
+            code += attempt(f"handles.make_room{'_for_recovery' * call.recovery}()")
+    result = invocation(call)
+    if subject and subject.kind_name.startswith("held_"):
+        code += f"const auto kept = retain({subject.name}_);\n"
+        result = f"raise_on(kept.get(), {result})"
+    if subject and call.raises:
+        scope = subject.expand(subject.kind.argument)
+        result = f"raise_and_succeed({scope}, {result})"
+    always = "".join(p.expand(p.kind.always_after) for p in ordered)
+    on_success = "".join(p.expand(p.kind.on_success) for p in ordered)
+    if not always and not on_success:
+        return code + f"return {result};\n"
+    return (code + f"const Status outcome = {result};\n" + always + attempt("outcome") + on_success
+            + "return {};\n")
+
+
+def definition(call: Call, name: str, large: bool) -> str:
+    if call.returns:
+        code = f"return {invocation(call)};\n"
+    else:
+        guard = "guard" if call.locks else "guard_without_lock"
+        code = (f'return {guard}("{name}", __builtin_return_address(0), {concern(call)},\n'
+                "    [&]() __attribute__((always_inline)) -> Status {\n"
+                + textwrap.indent(guarded_code(call), "  ") + "});\n")
+    text = f"{call.prototype('P' + name, large)} {{\n{textwrap.indent(code, '  ')}}}\n"
+    for alias in call.aliases(name):
+        text += f'{call.prototype(alias, large)} __attribute__((weak, alias("P{name}")));\n'
+    return text
+
+
+def chapter_source(calls: list[Call]) -> str:
+    headers = {HANDLES[p.kind.handle].header
+               for call in calls for p in call.parameters if p.kind.handle}
+    return "\n".join([
+        "// Generated from calls.toml by mpi/generate.",
+        *(f'#include "{header}"' for header in sorted(headers | {"mpi/entry/entry.hpp"})),
+        "\nnamespace bulkhead::api {",
+        *(body_declaration(call) + ";" for call in calls),
+        "}  // namespace bulkhead::api\n",
+        "namespace bulkhead::entry {",
+        "#pragma GCC visibility push(default)",
+        'extern "C" {\n',
+        *(definition(call, name, large) for call in calls for name, large in call.forms()),
+        "}",
+        "#pragma GCC visibility pop",
+        "}  // namespace bulkhead::entry\n",
+    ])
