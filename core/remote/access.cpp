@@ -1,0 +1,132 @@
+#include "core/remote/access.hpp"
+
+#include <algorithm>
+
+namespace bulkhead::remote {
+namespace {
+
+using Code = Operation::Code;
+
+template <class Word>
+Word load_word(const std::byte* from) {
+  Word word;
+  std::memcpy(&word, from, sizeof word);
+  return word;
+}
+
+template <class Word>
+Word update_word(const Access& access, Word* target, const std::byte* source) {
+  if (access.verb == Verb::compare_swap) {
+    Word seen = load_word<Word>(source + sizeof(Word));
+    __atomic_compare_exchange_n(target, &seen, load_word<Word>(source), false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    return seen;
+  }
+  const Code code = access.operation->code;
+  if (code == Code::sum && access.element->representation <= Representation::uint64) {
+    return __atomic_fetch_add(target, load_word<Word>(source), __ATOMIC_SEQ_CST);
+  }
+  if (code == Code::replace) {
+    return __atomic_exchange_n(target, load_word<Word>(source), __ATOMIC_SEQ_CST);
+  }
+  Word seen = __atomic_load_n(target, __ATOMIC_SEQ_CST);
+  if (code == Code::no_op) return seen;
+  const ReductionKernel kernel = access.operation->kernel(*access.element);
+  Word next;
+  do {
+    kernel(source, reinterpret_cast<std::byte*>(&seen), reinterpret_cast<std::byte*>(&next),
+           sizeof next);
+  } while (
+      !__atomic_compare_exchange_n(target, &seen, next, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+  return seen;
+}
+
+template <class Word>
+void update_words(const Access& access, std::byte* target, Count bytes, const std::byte* source,
+                  std::byte* result) {
+  for (Count at = 0; at < bytes; at += sizeof(Word)) {
+    const Word old =
+        update_word(access, reinterpret_cast<Word*>(target + at), source ? source + at : nullptr);
+    if (result) std::memcpy(result + at, &old, sizeof old);
+  }
+}
+
+void update_packed(const Access& access, std::byte* target, Count bytes, const std::byte* source,
+                   std::byte* result) {
+  if (access.verb == Verb::compare_swap) {
+    std::memcpy(result, target, bytes);
+    if (std::memcmp(target, source + bytes, bytes) == 0) copy_bytes(target, source, bytes);
+    return;
+  }
+  if (result) std::memmove(result, target, bytes);
+  if (access.operation->code == Code::no_op) return;
+  if (access.operation->code == Code::replace) return copy_bytes(target, source, bytes);
+  access.operation->kernel (*access.element)(source, target, target, bytes);
+}
+
+void update_run(const Access& access, std::byte* target, Count bytes, const std::byte* source,
+                std::byte* result, bool contended) {
+  const Datatype& element = *access.element;
+  if (contended && fits_cpu_atomic(element, target)) {
+    switch (element.size) {
+      case 8:
+        return update_words<std::uint64_t>(access, target, bytes, source, result);
+      case 4:
+        return update_words<std::uint32_t>(access, target, bytes, source, result);
+      case 2:
+        return update_words<std::uint16_t>(access, target, bytes, source, result);
+      default:
+        return update_words<std::uint8_t>(access, target, bytes, source, result);
+    }
+  }
+  if (element.gapless) return update_packed(access, target, bytes, source, result);
+  std::byte packed[largest_element];
+  element.pack(target, 0, bytes, packed);
+  update_packed(access, packed, bytes, source, result);
+  if (source) element.unpack(target, 0, bytes, packed);
+}
+
+// For operands with a layout of their own.
+void update_in_pieces(const Access& access, std::byte* base, bool contended) {
+  constexpr Count room = 2048;
+  std::byte source[room];
+  std::byte result[room];
+  const bool sends = access.source.bytes > 0;
+  const bool fetches = access.verb != Verb::update;
+  const Count piece = room - room % access.element->size;
+  for (Count from = 0; from < access.place.bytes; from += piece) {
+    const Count size = std::min(piece, access.place.bytes - from);
+    if (sends) access.source.read(from, size, source);
+    Count done = 0;
+    for_each_run(access, from, size, [&](Count offset, Count bytes) {
+      update_run(access, offset_from(base, offset), bytes, sends ? source + done : nullptr,
+                 fetches ? result + done : nullptr, contended);
+      done += bytes;
+    });
+    if (fetches) access.result.write(from, size, result);
+  }
+}
+
+}  // namespace
+
+void apply_to_run(const Access& access, std::byte* target, Count bytes, const std::byte* source,
+                  std::byte* result, bool contended) {
+  if (access.verb == Verb::put) return copy_bytes(target, source, bytes);
+  if (access.verb == Verb::get) return copy_bytes(result, target, bytes);
+  update_run(access, target, bytes, source, result, contended);
+}
+
+void apply(const Access& access, std::byte* base, bool contended) {
+  const Place& place = access.place;
+  const Data target{offset_from(base, place.offset), place.layout, place.bytes};
+  if (!place.layout && !access.source.layout && !access.result.layout) {
+    return apply_to_run(access, target.base, place.bytes,
+                        access.source.bytes > 0 ? access.source.base : nullptr,
+                        access.result.bytes > 0 ? access.result.base : nullptr, contended);
+  }
+  if (access.verb == Verb::put) return copy_data(access.source, target, place.bytes);
+  if (access.verb == Verb::get) return copy_data(target, access.result, place.bytes);
+  update_in_pieces(access, base, contended);
+}
+
+}  // namespace bulkhead::remote

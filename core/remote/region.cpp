@@ -1,0 +1,227 @@
+#include "core/remote/region.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/engine/node_heap.hpp"
+
+namespace bulkhead::remote {
+namespace {
+
+// In order of key. Keys are not reused, so a late message finds no region.
+struct KeyedRegion {
+  std::uint32_t key;
+  Region* region;
+};
+std::vector<KeyedRegion>& all_regions() {
+  static auto& regions = *new std::vector<KeyedRegion>;
+  return regions;
+}
+std::uint32_t last_region_key = 0;
+
+auto region_position(std::uint32_t key) {
+  return std::lower_bound(
+      all_regions().begin(), all_regions().end(), key,
+      [](const KeyedRegion& entry, std::uint32_t wanted) { return entry.key < wanted; });
+}
+
+std::size_t whole_pages(std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  return (bytes + page - 1) / page * page;
+}
+
+bool all_fit_cpu_atomics(const Access& access, std::byte* base) {
+  bool fit = true;
+  for_each_run(access, 0, access.place.bytes, [&](Count offset, Count /*bytes*/) {
+    fit = fit && fits_cpu_atomic(*access.element, base + offset);
+  });
+  return fit;
+}
+
+}  // namespace
+
+Region::Region(Ref<Communicator> comm)
+    : comm_(std::move(comm)),
+      members_(comm_->size()),
+      key_(++last_region_key),
+      table_bytes_(whole_pages(LockTable::bytes_for(comm_->size()))) {
+  for (int rank = 0; rank < comm_->size(); ++rank) members_[rank].peer = &comm_->group().peer(rank);
+  accessed_.reserve(members_.size());
+  neighbours_.reserve(std::count_if(members_.begin(), members_.end(), [](const Member& member) {
+    return member.peer->board_index >= 0;
+  }));
+  all_regions().insert(region_position(key_), {key_, this});
+  observers().push_back(*this);
+  set_frame_handler(FrameKind::remote_memory, on_remote_memory_frame);
+}
+
+Region::~Region() { all_regions().erase(region_position(key_)); }
+
+Region* Region::find(std::uint32_t key) {
+  const auto position = region_position(key);
+  return position != all_regions().end() && position->key == key ? position->region : nullptr;
+}
+
+Status Region::prepare(Count bytes) {
+  auto segment = SharedSegment::create(table_bytes_ + bytes);
+  if (!segment) return segment.status();
+  BULKHEAD_TRY(segment->back(0, table_bytes_));
+  segment_ = std::move(*segment);
+  holds_memory_ = bytes > 0;
+  contended_ = holds_memory_ && shared_memory_allowed();
+  members_[comm_->rank()].lock_table = segment_.base();
+  return {};
+}
+
+Region::Description Region::description() const { return {key_, holds_memory_, segment_.ticket()}; }
+
+void Region::join(int rank, const Description& description) {
+  Member& member = members_[rank];
+  member.key = description.key;
+  if (rank == comm_->rank()) return;
+  if (member.peer->board_index >= 0 && shared_memory_allowed() &&
+      description.segment.bytes >= table_bytes_) {
+    if (auto segment = SharedSegment::open(description.segment)) {
+      segment->close_descriptor();
+      member.lock_table = segment->base();
+      if (description.holds_memory) member.memory = segment->base() + table_bytes_;
+      neighbours_.push_back(std::move(*segment));
+    }
+  }
+  // Such a member's messages must be served promptly, and a shared core must be given up.
+  if (!member.memory || node_is_crowded()) progress_mask_ = member.memory ? progress_mask_ & 15 : 0;
+}
+
+Status Region::explain(int code, int rank) const {
+  if (code == MPIX_ERR_REVOKED) comm_->revoke();
+  if (comm_->revoked()) return comm_->explain(MPIX_ERR_REVOKED);
+  if (code == MPI_ERR_RMA_RANGE) {
+    return fail(code, "an access lies outside the memory that rank %d has exposed", rank);
+  }
+  return comm_->explain(code, members_[rank].peer);
+}
+
+Origin& Region::origin(int rank) {
+  Member& member = members_[rank];
+  if (!member.origin) member.origin = std::make_unique<Origin>(*member.peer, key_, member.key);
+  return *member.origin;
+}
+
+Origin* Region::origin_to(const Peer& peer) const {
+  const int rank = comm_->group().rank_of(peer);
+  return rank == MPI_UNDEFINED ? nullptr : members_[rank].origin.get();
+}
+
+Status Region::ask(int rank, const Access& access) {
+  BULKHEAD_TRY(check(rank));
+  Request done;
+  origin(rank).start(access, &done);
+  wait_until([&] { return !done.in_flight(); }, {members_[rank].peer});
+  return done.completion.error ? explain(done.completion.error, rank) : Status{};
+}
+
+Status Region::apply_to_own_exposure(const Access& access) {
+  std::byte* base = nullptr;
+  bool first = true;
+  bool exposed = true;
+  for_each_run(access, 0, access.place.bytes, [&](Count offset, Count bytes) {
+    std::byte* address = exposure.locate(offset, run_span(access.element, bytes));
+    if (std::exchange(first, false)) base = offset_from(address, -offset);
+    exposed = exposed && address && address == offset_from(base, offset);
+  });
+  if (!exposed) return explain(MPI_ERR_RMA_RANGE, comm_->rank());
+  if (touches_memory(access.verb)) apply(access, base, contended_);
+  return {};
+}
+
+Status Region::start(int rank, const Access& access, Request* done) {
+  BULKHEAD_TRY(check(rank));
+  std::byte* base = memory(rank);
+  const bool own = rank == comm_->rank();
+  if (access.place.bytes == 0) {
+    // Nothing to do but to complete.
+  } else if (base && (own || !access.element || all_fit_cpu_atomics(access, base))) {
+    note_access(rank);
+    apply(access, base, contended_ || !own);
+  } else if (own) {
+    BULKHEAD_TRY(apply_to_own_exposure(access));
+  } else if (base) {
+    // It must take effect before later loads and stores can overtake it.
+    BULKHEAD_TRY(ask(rank, access));
+    BULKHEAD_TRY(flush_messages(rank, Until::effect));
+  } else {
+    origin(rank).start(access, done);
+    note_access(rank);
+    return {};
+  }
+  if (done) {
+    done->begin();
+    done->complete();
+  }
+  return {};
+}
+
+Status Region::perform(int rank, const Access& access) {
+  Request done;
+  BULKHEAD_TRY(start(rank, access, &done));
+  wait_until([&] { return !done.in_flight(); }, {members_[rank].peer});
+  return done.completion.error ? explain(done.completion.error, rank) : Status{};
+}
+
+Status Region::flush_messages(int rank, Until until) {
+  Member& member = members_[rank];
+  Origin& messages = *member.origin;
+  const std::uint64_t last = messages.started();
+  if (until == Until::effect) messages.ask_for_confirmation();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  keep_moving();
+  wait_until(
+      [&] {
+        return messages.buffers_free(last) && (until != Until::effect || messages.confirmed(last));
+      },
+      {member.peer});
+  member.unflushed = !messages.confirmed(messages.started());
+  const int error = messages.take_error();
+  return error ? explain(error, rank) : check(rank);
+}
+
+Status Region::flush_all(Until until) {
+  Status status;
+  if (until == Until::effect) {
+    for (const int rank : accessed_) {
+      if (members_[rank].origin) members_[rank].origin->ask_for_confirmation();
+    }
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  keep_moving();
+  // From the back, since other threads add to the list, and shorten it, while this one waits.
+  for (std::size_t left = accessed_.size(); left > 0; left = std::min(left - 1, accessed_.size())) {
+    const int rank = accessed_[left - 1];
+    Member& member = members_[rank];
+    if (member.unflushed) {
+      member.unflushed = member.origin != nullptr;
+      const Status outcome = member.origin ? flush_messages(rank, until) : check(rank);
+      if (status.ok()) status = outcome;
+    }
+    if (left == accessed_.size() && accessed_.back() == rank && !member.unflushed) {
+      member.listed = false;
+      accessed_.pop_back();
+    }
+  }
+  return comm_->revoked() ? comm_->explain(MPIX_ERR_REVOKED) : status;
+}
+
+void Region::on_death(Peer& peer) {
+  if (Origin* messages = origin_to(peer)) messages->close(MPIX_ERR_PROC_FAILED);
+  ++nudges_;
+}
+
+void Region::on_revoke(Communicator& comm) {
+  if (&comm != comm_.get()) return;
+  for (Member& member : members_) {
+    if (member.origin) member.origin->close(MPIX_ERR_REVOKED);
+  }
+}
+
+}  // namespace bulkhead::remote

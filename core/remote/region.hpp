@@ -1,0 +1,148 @@
+// Memory that the members of a communicator open to one another. Where a member's memory can be
+// mapped, an access is a load, a store or a CPU atomic; otherwise it is an active message.
+// Accesses to one target by message take effect in order.
+//
+// To set one up, each member calls `prepare`, all exchange `description`s, each calls `join`, all
+// agree on the outcome, and each calls `seal`.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "core/base/shared_segment.hpp"
+#include "core/engine/communicator.hpp"
+#include "core/engine/progress.hpp"
+#include "core/remote/exposure.hpp"
+#include "core/remote/lock_table.hpp"
+#include "core/remote/origin.hpp"
+
+namespace bulkhead::remote {
+
+class Region final : private Observer {
+ public:
+  struct Description {
+    std::uint32_t key = 0;
+    std::uint32_t holds_memory = 0;  // In its segment, after the lock table.
+    SharedSegment::Ticket segment;
+  };
+
+  // The communicator must be the region's own: revoking it ends all access. May throw.
+  explicit Region(Ref<Communicator> comm);
+  ~Region();
+
+  // Makes room for `bytes` of memory that neighbours can map, at `own_memory`. The caller still
+  // has to `back` and expose it.
+  Status prepare(Count bytes);
+  std::byte* own_memory() const { return segment_.base() + table_bytes_; }
+  Status back(Count offset, Count bytes) const {
+    return segment_.back(table_bytes_ + offset, bytes);
+  }
+  Description description() const;
+  // A neighbour whose segment cannot be mapped is reached by message.
+  void join(int rank, const Description& description);
+  // Says where a member's offset 0 lies here, for memory that the caller has mapped or owns.
+  void set_memory(int rank, std::byte* memory) { members_[rank].memory = memory; }
+  // Other processes or threads may use CPU atomics on this process's memory.
+  void expect_contention() { contended_ = true; }
+  // Frees the segment's descriptor. `back` no longer works.
+  void seal() { segment_.close_descriptor(); }
+
+  Communicator& comm() const { return *comm_; }
+  bool contended() const { return contended_; }
+  // Null if it is not mapped here.
+  std::byte* memory(int rank) const { return members_[rank].memory; }
+
+  // What an access starts with.
+  Status check(int rank) const {
+    if (!comm_->revoked() && members_[rank].peer->alive()) [[likely]]
+      return {};
+    return explain(MPIX_ERR_PROC_FAILED, rank);
+  }
+  // For a caller that loads or stores through `memory`: the next `flush_all` covers that target.
+  void note_access(int rank) {
+    Member& member = members_[rank];
+    member.unflushed = true;
+    if (!std::exchange(member.listed, true)) [[unlikely]]
+      accessed_.push_back(rank);
+  }
+
+  // The caller has checked the range of mapped memory; a target checks its own. The buffers are
+  // in use until `done` completes, or with no `done` until a flush. `done` is begun only on
+  // success. May throw.
+  Status start(int rank, const Access& access, Request* done = nullptr);
+  // The same, but returns once the buffers are free and the result has come.
+  Status perform(int rank, const Access& access);
+
+  enum class Until : std::uint8_t { buffers_free, effect };
+  Status flush(int rank, Until until = Until::effect) {
+    Member& member = members_[rank];
+    member.unflushed = false;
+    if (member.origin) [[unlikely]]
+      return flush_messages(rank, until);
+    if (until == Until::effect) std::atomic_thread_fence(std::memory_order_seq_cst);
+    keep_moving();
+    return check(rank);
+  }
+  // Fails only for a revoke, or for a target that was accessed since its last flush.
+  Status flush_all(Until until = Until::effect);
+  // For calls that a program may spin on while it watches memory.
+  void keep_moving() {
+    if ((++calls_ & progress_mask_) == 0) [[unlikely]]
+      progress_once();
+  }
+
+  // FAILED if the target is dead, or a process died holding its lock exclusively.
+  Status lock(int rank, bool exclusive);
+  // Flushes first, and lets go even if that fails.
+  Status unlock(int rank);
+
+  // The status for the user, when an access to `rank` has ended with this class.
+  [[gnu::cold]] Status explain(int code, int rank) const;
+
+  // For the active messages.
+  static Region* find(std::uint32_t key);
+  Origin* origin_to(const Peer& peer) const;
+  int try_lock_for(int rank, LockWish wish);
+  void unlock_for(int rank) { release_lock(comm_->rank(), rank); }
+  void note_nudge() { ++nudges_; }
+
+  Exposure exposure;
+
+ private:
+  struct Member {
+    Peer* peer = nullptr;
+    std::byte* memory = nullptr;
+    std::unique_ptr<Origin> origin;  // Made on first use.
+    std::uint32_t key = 0;
+    bool listed = false;  // In `accessed_`.
+    bool unflushed = false;
+    std::byte* lock_table = nullptr;
+  };
+
+  void on_death(Peer& peer) override;
+  void on_departure(Peer& peer) override { on_death(peer); }
+  void on_revoke(Communicator& comm) override;
+
+  Origin& origin(int rank);
+  Status ask(int rank, const Access& access);
+  Status apply_to_own_exposure(const Access& access);
+  Status flush_messages(int rank, Until until);
+  Status ask_for_lock(int rank, LockWish wish, int& answer);
+  void release_lock(int owner, int rank);
+
+  Ref<Communicator> comm_;
+  std::vector<Member> members_;
+  std::vector<int> accessed_;  // Has room for all members.
+  unsigned calls_ = 0;
+  unsigned progress_mask_ = 255;
+  std::uint32_t key_;
+  std::uint64_t nudges_ = 0;
+  std::size_t table_bytes_;
+  bool holds_memory_ = false;
+  bool contended_ = false;
+  SharedSegment segment_;
+  std::vector<SharedSegment> neighbours_;
+};
+
+}  // namespace bulkhead::remote
