@@ -33,6 +33,8 @@ class SharedSegment {
   Status back(std::size_t offset, std::size_t bytes) const;
   // Keeps the mapping. Neither `back` nor the ticket works afterwards.
   void close_descriptor();
+  // Dumping a mostly unbacked segment would back all of it.
+  void exclude_from_core_files() const;
 
   std::byte* base() const { return base_; }
   const Ticket& ticket() const { return ticket_; }

@@ -1,0 +1,44 @@
+#include "core/base/futex.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+namespace bulkhead {
+namespace {
+
+timespec as_timespec(Nanoseconds time) { return {time / second, time % second}; }
+
+}  // namespace
+
+void futex_wait(FutexWatch watch, Nanoseconds timeout) {
+  const timespec limit = as_timespec(timeout);
+  syscall(SYS_futex, watch.word, FUTEX_WAIT, watch.seen, &limit, nullptr, 0);
+}
+
+void futex_wait_either(FutexWatch first, FutexWatch other, Nanoseconds timeout) {
+  static constinit std::atomic<bool> supported{true};
+  if (supported.load(std::memory_order_relaxed)) {
+    const futex_waitv words[] = {
+        {first.seen, reinterpret_cast<std::uintptr_t>(first.word), FUTEX_32, 0},
+        {other.seen, reinterpret_cast<std::uintptr_t>(other.word), FUTEX_32, 0},
+    };
+    const timespec deadline = as_timespec(monotonic_now() + timeout);
+    if (syscall(SYS_futex_waitv, words, 2, 0, &deadline, CLOCK_MONOTONIC) >= 0) return;
+    if (errno != ENOSYS && errno != EPERM) return;
+    supported.store(false, std::memory_order_relaxed);
+  }
+  // Before Linux 5.16, or where a sandbox forbids the call, the caller polls the other word.
+  futex_wait(first, std::min(timeout, 5 * millisecond));
+}
+
+void futex_ring(FutexWord& word) {
+  word.fetch_add(1);
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace bulkhead
