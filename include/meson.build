@@ -3,8 +3,8 @@ generate = [python, files('../mpi/generate/generate.py')]
 chapters = []
 chapter_tables = []
 foreach chapter : [
-  'environment', 'group', 'session', 'tool', 'p2p', 'datatype', 'collective', 'communicator',
-  'topology', 'ulfm', 'window', 'io', 'process',
+  'environment', 'abi', 'group', 'session', 'tool', 'p2p', 'datatype', 'collective',
+  'communicator', 'topology', 'ulfm', 'window', 'io', 'process',
 ]
   if fs.exists('../mpi' / chapter / 'meson.build')
     chapters += chapter

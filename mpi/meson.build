@@ -6,6 +6,8 @@ entry_points = generator(python,
     '--depfile', '@DEPFILE@'])
 
 subdir('entry')
-foreach chapter : chapters
-  subdir(chapter)
-endforeach
+if fs.exists('../runtime/meson.build')
+  foreach chapter : chapters
+    subdir(chapter)
+  endforeach
+endif

@@ -7,6 +7,7 @@
 #include "core/engine/communicator.hpp"
 #include "core/launch/abort.hpp"
 #include "mpi/entry/error_classes.hpp"
+#include "mpi/entry/immortal.hpp"
 #include "mpi/entry/views.hpp"
 
 namespace bulkhead {
@@ -63,9 +64,7 @@ entry::Verdict apply(const char* call, const ErrorScope* scope, int code) {
 }  // namespace
 
 ErrorScope& default_file_scope() {
-  // Never destroyed: MPI may be called from the program's exit handlers.
-  alignas(DefaultFile) static std::byte space[sizeof(DefaultFile)];
-  static auto* const scope = new (space) DefaultFile;
+  static Immortal<DefaultFile> scope;
   return *scope;
 }
 

@@ -76,6 +76,9 @@ def definition(call: Call, name: str, large: bool) -> str:
         code = (f'return {guard}("{name}", __builtin_return_address(0), {concern(call)},\n'
                 "    [&]() __attribute__((always_inline)) -> Status {\n"
                 + textwrap.indent(guarded_code(call), "  ") + "});\n")
+    if any(p.kind_name == "form" for p in call.parameters):
+        is_large = large or name.endswith("_c")
+        code = f"constexpr bool large_form = {str(is_large).lower()};\n" + code
     text = f"{call.prototype('P' + name, large)} {{\n{textwrap.indent(code, '  ')}}}\n"
     for alias in call.aliases(name):
         text += f'{call.prototype(alias, large)} __attribute__((weak, alias("P{name}")));\n'

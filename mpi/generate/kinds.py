@@ -180,6 +180,9 @@ KINDS = {
     "string_out": Kind("char*", "char*", before=POINTER),
     "function": Kind("$1*", "$1*", before=attempt('check_pointer($ ? "" : nullptr, "$")')),
     "raw": Kind("$1", "$1"),
+    "opaque": Kind("$1", "const void*"),
+    "opaque_out": Kind("$1", "void*"),
+    "form": Kind("", "bool", argument="large_form"),
     "varargs": Kind("...", ""),
 }
 

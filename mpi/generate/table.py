@@ -73,7 +73,8 @@ class Call:
         return [form] + [plain, "P" + plain] * self.extension
 
     def prototype(self, name: str, large: bool) -> str:
-        declared = ", ".join(declare(p.c_type(large), p.name) for p in self.parameters)
+        declared = ", ".join(declare(p.c_type(large), p.name) for p in self.parameters
+                             if p.kind.c_type)
         return f"{self.returns or 'int'} {name}({declared or 'void'})"
 
 

@@ -1,0 +1,3 @@
+parts += static_library('mpi_abi', entry_points.process('calls.toml'),
+  files('abi.cpp'),
+  dependencies: [internal], kwargs: one_unit)

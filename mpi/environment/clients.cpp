@@ -1,0 +1,56 @@
+#include "mpi/environment/clients.hpp"
+
+#include "mpi/entry/entry.hpp"
+#include "runtime/runtime.hpp"
+
+namespace bulkhead {
+namespace {
+
+void predefine_as(Object& object, const void* handle) {
+  handles.predefine(object, static_cast<int>(handle_value(handle)));
+}
+
+[[gnu::constructor]] void predefine_handlers() {
+  using Action = ErrorHandler::Action;
+  predefine_as(ErrorHandler::predefined_for(Action::fatal), MPI_ERRORS_ARE_FATAL);
+  predefine_as(ErrorHandler::predefined_for(Action::abort), MPI_ERRORS_ABORT);
+  predefine_as(ErrorHandler::predefined_for(Action::returns), MPI_ERRORS_RETURN);
+}
+
+}  // namespace
+
+Status open_client(int thread_level) {
+  predefine_as(Group::empty(), MPI_GROUP_EMPTY);
+  BULKHEAD_TRY(acquire_runtime(thread_level == MPI_THREAD_MULTIPLE));
+  ++entry::client_count;
+  return {};
+}
+
+void close_client() {
+  if (--entry::client_count == 0) {
+    // Info objects, error handlers and attribute keys do not depend on the runtime, and stay.
+    for (const ObjectKind kind : {ObjectKind::request, ObjectKind::message, ObjectKind::file,
+                                  ObjectKind::window, ObjectKind::communicator, ObjectKind::group,
+                                  ObjectKind::datatype, ObjectKind::operation}) {
+      handles.withdraw_all(kind);
+    }
+  }
+  release_runtime();
+}
+
+const char* thread_level_name(int level) {
+  switch (level) {
+    case MPI_THREAD_SINGLE:
+      return "MPI_THREAD_SINGLE";
+    case MPI_THREAD_FUNNELED:
+      return "MPI_THREAD_FUNNELED";
+    case MPI_THREAD_SERIALIZED:
+      return "MPI_THREAD_SERIALIZED";
+    case MPI_THREAD_MULTIPLE:
+      return "MPI_THREAD_MULTIPLE";
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace bulkhead

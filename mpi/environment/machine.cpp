@@ -1,0 +1,110 @@
+// What a program can ask about the machine and about its own start.
+#include <fcntl.h>
+#include <hwloc.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/base/clock.hpp"
+#include "core/launch/job.hpp"
+#include "mpi/entry/entry.hpp"
+#include "mpi/environment/clients.hpp"
+#include "runtime/runtime.hpp"
+
+namespace bulkhead {
+namespace {
+
+void describe_command(Info& info) {
+  char line[MPI_MAX_INFO_VAL];
+  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  const ssize_t length = read(file, line, sizeof line);
+  close(file);
+  if (length <= 0) return;
+  char* end = line + length - 1;
+  char* command_end = std::find(line, end, '\0');
+  std::replace(command_end, end, '\0', ' ');
+  info.set("command", {line, command_end});
+  if (command_end != end) info.set("argv", {command_end + 1, end});
+}
+
+struct MachineTopology {
+  MachineTopology() = default;
+  MachineTopology(const MachineTopology&) = delete;
+  MachineTopology& operator=(const MachineTopology&) = delete;
+  ~MachineTopology() {
+    hwloc_bitmap_free(binding);
+    if (topology) hwloc_topology_destroy(topology);
+  }
+
+  bool load() {
+    return binding && hwloc_topology_init(&topology) == 0 && hwloc_topology_load(topology) == 0 &&
+           hwloc_get_cpubind(topology, binding, HWLOC_CPUBIND_PROCESS) == 0;
+  }
+
+  int instances_in_binding(hwloc_obj_type_t type) const {
+    int count = 0;
+    for (hwloc_obj_t at = nullptr; (at = hwloc_get_next_obj_by_type(topology, type, at));) {
+      count += hwloc_bitmap_intersects(at->cpuset, binding);
+    }
+    return count;
+  }
+
+  hwloc_topology_t topology = nullptr;
+  hwloc_bitmap_t binding = hwloc_bitmap_alloc();
+};
+
+}  // namespace
+
+void describe_start(Info& info) {
+  describe_command(info);
+  if (runtime_is_up()) info.set("maxprocs", std::to_string(job().size));
+  if (utsname system{}; uname(&system) == 0) {
+    info.set("host", system.nodename);
+    info.set("arch", system.machine);
+  }
+  if (char directory[MPI_MAX_INFO_VAL]; getcwd(directory, sizeof directory)) {
+    info.set("wdir", directory);
+  }
+  info.set("mpi_memory_alloc_kinds", memory_kinds);
+}
+
+namespace api {
+
+double wtime() { return static_cast<double>(monotonic_now()) / second; }
+
+double wtick() {
+  timespec resolution{};
+  clock_getres(CLOCK_MONOTONIC, &resolution);
+  return static_cast<double>(resolution.tv_sec * second + resolution.tv_nsec) / second;
+}
+
+Status get_processor_name(char* name, int& resultlen) {
+  utsname system{};
+  uname(&system);
+  resultlen = copy_string(name, MPI_MAX_PROCESSOR_NAME, system.nodename);
+  return {};
+}
+
+Status get_hw_resource_info(Ref<Info>& hw_info) {
+  MachineTopology machine;
+  if (!machine.load()) {
+    return fail(errno == ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
+                "hwloc cannot describe this machine: %s", std::strerror(errno));
+  }
+  hw_info = make<Info>();
+  for (const hwloc_obj_type_t type :
+       {HWLOC_OBJ_MACHINE, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE,
+        HWLOC_OBJ_L2CACHE, HWLOC_OBJ_L1CACHE, HWLOC_OBJ_CORE, HWLOC_OBJ_PU}) {
+    const int instances = machine.instances_in_binding(type);
+    if (instances == 0) continue;
+    hw_info->set(std::string("hwloc://") + hwloc_obj_type_string(type),
+                 instances == 1 ? "true" : "false");
+  }
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead

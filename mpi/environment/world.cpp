@@ -1,0 +1,128 @@
+// The world model: MPI_Init to MPI_Finalize.
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdio>
+
+#include "core/launch/abort.hpp"
+#include "mpi/entry/entry.hpp"
+#include "mpi/environment/attributes.hpp"
+#include "mpi/environment/clients.hpp"
+#include "runtime/runtime.hpp"
+
+namespace bulkhead {
+namespace {
+
+enum class WorldPhase : std::uint8_t { fresh, initialized, finalizing, finalized };
+
+// Read without the lock.
+std::atomic<WorldPhase> world_phase{WorldPhase::fresh};
+int world_thread_level = MPI_THREAD_SINGLE;
+pthread_t main_thread;
+
+// The handle owns the communicator until `retire_predefined`.
+void install_predefined(Ref<Communicator> comm, MPI_Comm handle) {
+  handles.predefine(*comm.release(), static_cast<int>(handle_value(handle)));
+}
+
+void retire_predefined(MPI_Comm handle) {
+  const auto comm = Ref<Communicator>::adopt(find_object<Communicator>(handle));
+  handles.undefine(*comm);
+}
+
+void make_world(int thread_level) {
+  Info& environment = *find_object<Info>(MPI_INFO_ENV);
+  describe_start(environment);
+  environment.set("thread_level", thread_level_name(thread_level));
+  auto world = Communicator::create(retain(job_group()), nullptr,
+                                    well_known_range(WellKnownContext::mpi_world));
+  auto alone = Communicator::create(retain(self_group()), nullptr,
+                                    well_known_range(WellKnownContext::mpi_self));
+  install_predefined(std::move(world), MPI_COMM_WORLD);
+  install_predefined(std::move(alone), MPI_COMM_SELF);
+}
+
+Status check_world_is_open() {
+  const WorldPhase phase = world_phase;
+  if (phase == WorldPhase::initialized || phase == WorldPhase::finalizing) return {};
+  return entry::not_initialized();
+}
+
+}  // namespace
+
+namespace api {
+
+Status init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided) {
+  if (world_phase == WorldPhase::finalized) {
+    return fail(MPI_ERR_OTHER, "MPI_Finalize has been called; only sessions can start again");
+  }
+  if (world_phase != WorldPhase::fresh) return fail(MPI_ERR_OTHER, "MPI is already initialized");
+  if (!thread_level_name(required)) {
+    return fail(MPI_ERR_ARG, "required is %d, which is no MPI_THREAD_ level", required);
+  }
+  BULKHEAD_TRY(open_client(required));
+  // If this throws, no handler can be set yet, so the job ends and no peer is left waiting.
+  make_world(required);
+  provided = world_thread_level = required;
+  main_thread = pthread_self();
+  world_phase = WorldPhase::initialized;
+  return {};
+}
+
+Status init(int* argc, char*** argv) {
+  int provided = 0;
+  return init_thread(argc, argv, MPI_THREAD_SINGLE, provided);
+}
+
+Status finalize() {
+  BULKHEAD_TRY(check_world_is_open());
+  if (world_phase == WorldPhase::finalizing) {
+    return fail(MPI_ERR_OTHER, "MPI_Finalize is already in progress");
+  }
+  world_phase = WorldPhase::finalizing;
+  for (MPI_Comm handle : {MPI_COMM_SELF, MPI_COMM_WORLD}) {
+    const Status deleted = delete_attributes(*find_object<Communicator>(handle));
+    if (deleted.ok()) continue;
+    world_phase = WorldPhase::initialized;
+    return deleted;
+  }
+  retire_predefined(MPI_COMM_SELF);
+  retire_predefined(MPI_COMM_WORLD);
+  close_client();
+  entry::world_finalized = true;
+  world_phase = WorldPhase::finalized;
+  return {};
+}
+
+Status initialized(bool& flag) {
+  flag = world_phase != WorldPhase::fresh;
+  return {};
+}
+
+Status finalized(bool& flag) {
+  flag = world_phase == WorldPhase::finalized;
+  return {};
+}
+
+Status query_thread(int& provided) {
+  BULKHEAD_TRY(check_world_is_open());
+  provided = world_thread_level;
+  return {};
+}
+
+Status is_thread_main(bool& flag) {
+  BULKHEAD_TRY(check_world_is_open());
+  flag = pthread_equal(pthread_self(), main_thread) != 0;
+  return {};
+}
+
+// With no valid communicator, as before MPI_Init, it ends the whole job.
+Status abort(Communicator* comm, int errorcode) {
+  char message[64];
+  std::snprintf(message, sizeof message, "MPI_Abort was called with code %d", errorcode);
+  if (!comm) abort_job(errorcode, "%s", message);
+  entry::abort_reach(comm->reach(), errorcode, message);
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,3 @@
+parts += static_library('mpi_session', entry_points.process('calls.toml'),
+  files('session.cpp'),
+  dependencies: [internal], kwargs: one_unit)
