@@ -43,6 +43,13 @@ class HashChains {
     }
     return nullptr;
   }
+  // `visit` may remove the item that it is given.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (std::size_t index = 0; index <= mask_; ++index) {
+      for (T& item : chains_[index]) visit(item);
+    }
+  }
 
  private:
   static constexpr std::size_t initial_chains = 64;

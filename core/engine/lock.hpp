@@ -21,14 +21,13 @@ namespace lock_detail {
 struct Shared {
   std::atomic<bool> program_inside{false};
   std::atomic<bool> needs_mutex{true};
-  std::atomic<unsigned> visits{0};
 };
 extern constinit Shared shared;
 void acquire_mutex();
 void release_mutex();
 
 inline void acquire() {
-  if (!shared.needs_mutex.load(std::memory_order_relaxed)) [[likely]] {
+  if (!shared.needs_mutex.load(std::memory_order_relaxed) && !this_thread.is_service) [[likely]] {
     shared.program_inside.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (!shared.needs_mutex.load(std::memory_order_acquire)) [[likely]]
@@ -38,7 +37,6 @@ inline void acquire() {
   acquire_mutex();
 }
 inline void release() {
-  shared.visits.store(shared.visits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (this_thread.holds_mutex) [[unlikely]]
     return release_mutex();
   shared.program_inside.store(false, std::memory_order_release);
@@ -78,6 +76,9 @@ class Unlocked {
   int depth_;
 };
 
+// Once for a process, and best before it has a second thread: after that it takes milliseconds.
+void prepare_cheap_locking();
+
 // With the lock held: says whether several of the program's threads may call at once from now on.
 // Until the first call they may.
 void expect_concurrent_calls(bool concurrent);
@@ -85,6 +86,9 @@ void expect_concurrent_calls(bool concurrent);
 // The service thread's side. On success it holds the lock until `release_for_service`.
 bool try_acquire_for_service();
 void release_for_service();
+
+// True from `try_acquire_for_service` until the program next takes the lock.
+bool service_is_in_charge();
 
 // For the wait primitive: another thread is queueing for the lock.
 bool lock_is_wanted();

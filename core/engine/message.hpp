@@ -20,10 +20,31 @@ enum class SendMode : std::uint8_t { standard, synchronous };
 
 struct Arrival;
 struct InFlightRole;
+struct NumberedRole;
 struct PostedRole;
 
+// What a message is matched on, and the words of its frame.
+struct Envelope {
+  std::uint64_t origin = 0;
+  std::uint64_t serial = 0;  // With the channel in its low bits.
+  std::int32_t source = 0;
+  std::int32_t tag = 0;
+
+  bool operator==(const Envelope&) const = default;
+  Context context() const { return {origin, serial >> channel_bits << channel_bits}; }
+  Channel channel() const { return static_cast<Channel>(serial & ((1U << channel_bits) - 1)); }
+  std::uint64_t hash() const {
+    const std::uint64_t place = (serial ^ origin) + static_cast<std::uint32_t>(source) * 0x10001ULL;
+    return (place * 0x9e3779b97f4a7c15ULL >> 40) + static_cast<std::uint32_t>(tag);
+  }
+};
+
 // What a send and a receive have in common. One can be posted again once it has completed.
-class Transfer : public Request, public Outgoing, public Loan, public Listed<InFlightRole> {
+class Transfer : public Request,
+                 public Outgoing,
+                 public Loan,
+                 public Listed<InFlightRole>,
+                 public Listed<NumberedRole> {
  public:
   // Ends it with this class as soon as nobody uses the buffer; usually at once.
   void abort(int code);
@@ -31,31 +52,34 @@ class Transfer : public Request, public Outgoing, public Loan, public Listed<InF
   Status query() override;
   Peer* awaited() const override { return peer_; }
   Communicator& comm() const { return static_cast<Communicator&>(*scope); }
-  Channel channel() const { return channel_; }
+  Channel channel() const { return envelope_.channel(); }
+  const Envelope& envelope() const { return envelope_; }
+  std::uint64_t number() const { return number_; }
 
   static void* operator new(std::size_t size);
   static void operator delete(void* block, std::size_t size);
 
  protected:
-  friend class Protocol;
-
   // False if it has already completed.
-  bool open(Data data, const Address& address);
-  void finish(int code);
+  bool open(Data data, const Address& address, int source);
+  // Lets the peer's frames refer to it.
+  void take_number();
+  static Transfer* numbered(std::uint64_t number, const Peer& peer, bool is_send);
+  // Completes with `verdict_`, once the link has given the buffer back.
+  void finish();
   void give_back() override;
   void on_link_closed() override {}
-  virtual void leave_queues() {}
+  virtual void leave_matching() {}
 
   Data data_;
   Ref<Datatype> layout_;
+  Envelope envelope_;
   Peer* peer_ = nullptr;
   Count moved_ = 0;
   Count wanted_ = 0;
-  std::uint64_t id_ = 0;
-  std::uint64_t remote_id_ = 0;
-  int tag_ = 0;
+  std::uint64_t number_ = 0;
+  std::uint64_t remote_number_ = 0;
   int verdict_ = MPI_SUCCESS;
-  Channel channel_ = Channel::user;
   bool ending_ = false;
   bool is_send_ = false;
 };
@@ -67,13 +91,17 @@ class Send : public Transfer {
             bool may_hold = false);
   Status cancel() override;
 
+  // For `deliver`.
+  static void on_accept(Link& from, const Frame& frame);
+  static void on_retracted(Link& from, const Frame& frame);
+
  private:
-  friend class Protocol;
   enum class Step : std::uint8_t { envelope, offered, retracting, retracted, body };
 
   bool emit(Link& link) override;
-  bool emit_envelope(Link& link);
-  bool emit_body(Link& link);
+  Sent emit_envelope(Link& link);
+  Sent emit_retraction(Link& link);
+  Sent emit_body(Link& link);
 
   Step step_ = Step::envelope;
   SendMode mode_ = SendMode::standard;
@@ -87,7 +115,18 @@ class Receive : public Transfer, public Listed<PostedRole> {
   // Receives a message that `take_message` found.
   void post(Data data, Communicator& comm, Arrival* message);
   Status cancel() override;
+  // Waits as a blocking receive does: a wildcard ends with FAILED where it would be PENDING.
+  void await();
   Status interruption() override;
+  Status query() override;
+
+  // For `deliver`.
+  void take_whole(Peer& sender, const Envelope& envelope, std::span<const std::byte> bytes);
+  void take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number);
+  static void on_body(Link& from, const Frame& frame, std::span<const std::byte> piece);
+  static Landing landing(Link& from, const Frame& frame, Count size);
+
+  std::uint64_t posting_order = 0;
 
  protected:
   // Gets the pieces in order. All but the last are a multiple of 64 bytes, at an address that is
@@ -98,14 +137,14 @@ class Receive : public Transfer, public Listed<PostedRole> {
   bool consumes_ = false;
 
  private:
-  friend class Protocol;
-  friend struct Mailbox;
-
   bool emit(Link& link) override;
-  void leave_queues() override;
+  void leave_matching() override;
+  void match(Peer& sender, const Envelope& envelope, Count size);
+  void take(Arrival* message);
+  bool is_interrupted() const;
+  static Receive* expecting(Link& from, const Frame& frame, Count size);
 
-  std::uint64_t order_ = 0;
-  int source_ = 0;
+  Count offered_ = 0;
 };
 
 // Sends a small message without a request, if that can be done this instant.
@@ -120,6 +159,9 @@ Status probe(const Address& from, bool& found, Completion& envelope);
 // Null with `found` set stands for MPI_PROC_NULL.
 Status take_message(const Address& from, bool& found, Completion& envelope, Arrival*& message);
 void discard_message(Arrival* message);
+
+// As the runtime stops: frees the messages that nobody received, and pooled requests.
+void release_message_memory();
 
 // For MPI_T.
 struct MessageCounters {

@@ -44,6 +44,7 @@ struct Peer {
   Fate fate = Fate::alive;
   DeathCause cause = DeathCause::ended;
   bool reported = false;  // On its way through the door.
+  bool cut_off = false;   // Its link is closed for good.
   bool shown = false;     // The program has been told of this death.
   int node = 0;           // Index for `host_name`; equal for processes of one machine.
   int board_index = -1;   // Its place on our node board, or -1 when it is not on it.

@@ -3,6 +3,7 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/list.hpp"
+#include "core/engine/lock.hpp"
 
 namespace bulkhead {
 
@@ -62,8 +63,10 @@ struct Awaited {
 // Use through `wait_until`.
 class Waiter : public Listed<Waiter> {
  public:
-  explicit Waiter(Awaited awaited);
-  ~Waiter();
+  explicit Waiter(Awaited awaited) : awaited(awaited), call(this_thread.call) {}
+  ~Waiter() {
+    if (announced_) stay_awake();
+  }
   // Makes progress, or else spins, yields or sleeps a little longer than last time.
   void step();
 
@@ -72,12 +75,15 @@ class Waiter : public Listed<Waiter> {
 
  private:
   void idle();
+  void announce_sleep();
   void sleep();
+  void stay_awake();
 
   unsigned idle_steps_ = 0;
   unsigned naps_ = 0;
   Nanoseconds idle_since_ = 0;
   bool announced_ = false;
+  bool prodded_ = false;
   unsigned bell_ = 0;
 };
 

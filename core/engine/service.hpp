@@ -26,6 +26,10 @@ void remove_duty(Duty& duty);
 
 Status start_service_thread(Nanoseconds failure_timeout);  // 0: silence is never death.
 void stop_service_thread();
+// The process exits with the runtime up: the thread keeps the liveness mutex and does nothing more.
+void park_service_thread();
+// Makes it run its duties and look at its neighbours now.
+void wake_service_thread();
 
 // From any thread, without the lock: there is something for progress to do. Wakes the program's
 // thread if it sleeps in the library, or the service thread if that is in charge.

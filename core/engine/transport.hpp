@@ -112,7 +112,6 @@ class Link : public Listed<Link> {
   BorrowedList<Outgoing> bodies;  // Large bodies, which must not hold up envelopes.
   Count credit;                   // Bytes that may still go out unasked.
   Count credit_owed = 0;
-  std::unique_ptr<Attachment> notices;
 };
 
 class Transport {
@@ -137,14 +136,17 @@ class Transport {
   virtual bool prepare_to_sleep() { return true; }
   // Someone polls again, so the above is no longer needed.
   virtual void stay_awake() {}
-  // This process has waited a while: prod the peers that it may be waiting for.
-  virtual void prod_peers() {}
+  // This process has waited a while (`long_wait`: and will sleep): prod the peers that it may be
+  // waiting for, in case their programs are computing.
+  virtual void prod_peers(bool /*long_wait*/) {}
   // False while frames that it accepted could still be lost if this process left.
   virtual bool drained() const { return true; }
 };
 
 // In order of preference. The engine owns them until `close_transports`.
 void add_transport(std::unique_ptr<Transport> transport);
+bool transports_drained();
+// Also ends the transfers that are still in flight.
 void close_transports();
 
 // The peer's link, made on first use (also for a connection that the peer opened). Null if the
@@ -166,8 +168,13 @@ struct Landing {
 };
 Landing landing_for(Link& from, const Frame& frame, Count size);
 
-void note_held_frames();
-void flush_held_frames();
+void flush_transports();
+extern constinit bool frames_are_held;
+inline void flush_held_frames() {
+  if (frames_are_held) flush_transports();
+}
+
+inline void note_held_frames() { frames_are_held = true; }
 
 // Emits it now if nothing is ahead of it; otherwise, or if the link is busy, in later progress.
 void send_in_order(Link& link, Outgoing& outgoing);

@@ -1,0 +1,136 @@
+#include "core/engine/communicator.hpp"
+
+#include <algorithm>
+
+#include "core/base/memory.hpp"
+#include "core/engine/internal.hpp"
+#include "core/engine/matching.hpp"
+#include "core/engine/progress.hpp"
+
+namespace bulkhead {
+namespace {
+
+BorrowedList<Communicator> live_communicators;
+
+int rank_in_either_group(const Communicator& comm, const Peer& peer) {
+  const int rank = comm.partners().rank_of(peer);
+  return rank == MPI_UNDEFINED && comm.is_inter() ? comm.group().rank_of(peer) : rank;
+}
+
+bool has_member(const Communicator& comm, const Peer& peer) {
+  return rank_in_either_group(comm, peer) != MPI_UNDEFINED;
+}
+
+const char* manner_of_death(const Peer& peer) {
+  switch (peer.cause) {
+    case DeathCause::ended:
+      return "its process ended without finalizing";
+    case DeathCause::silence:
+      return "it was silent for longer than BULKHEAD_FAILURE_TIMEOUT";
+    case DeathCause::hearsay:
+      break;
+  }
+  return "another rank saw it fail";
+}
+
+}  // namespace
+
+Communicator::Communicator(Ref<Group> local, Ref<Group> remote, ContextRange range)
+    : ErrorScope(object_kind),
+      spare_contexts(range),
+      local_(std::move(local)),
+      remote_(std::move(remote)),
+      partners_(remote_ ? remote_.get() : local_.get()),
+      context_(range.first),
+      mailbox_(&claim_mailbox(*this)),
+      rank_(local_->own_rank()),
+      failed_count_(local_->dead_count() + (remote_ ? remote_->dead_count() : 0)) {
+  live_communicators.push_back(*this);
+}
+
+Ref<Communicator> Communicator::create(Ref<Group> local, Ref<Group> remote, ContextRange range) {
+  auto comm =
+      Ref<Communicator>::adopt(new Communicator(std::move(local), std::move(remote), range));
+  for (Observer& observer : observers()) observer.on_created(*comm);
+  return comm;
+}
+
+Communicator::~Communicator() {
+  unlink();
+  retire_mailbox(*mailbox_, revoked_ || failed_count_ > 0);
+  for (Observer& observer : observers()) observer.on_retired(*this);
+}
+
+void Communicator::revoke() {
+  if (std::exchange(revoked_, true)) return;
+  const Ref<Communicator> keep = retain(*this);
+  for (Transfer& transfer : transfers_in_flight()) {
+    if (&transfer.comm() == this) transfer.abort(MPIX_ERR_REVOKED);
+  }
+  discard_arrivals(*mailbox_, nullptr);
+  const ReserveScope reserve;
+  for (Observer& observer : observers()) observer.on_revoke(*this);
+  note_activity();
+}
+
+void Communicator::abandon_collective() {
+  if (size() > 1 || is_inter()) revoke();
+}
+
+void Communicator::note_death(Peer& peer) { failed_count_ += has_member(*this, peer); }
+
+std::vector<Peer*> Communicator::failed() const {
+  std::vector<Peer*> members;
+  members.reserve(failed_count_);
+  for (Peer* peer : known_deaths()) {
+    if (has_member(*this, *peer)) members.push_back(peer);
+  }
+  return members;
+}
+
+void Communicator::acknowledge(int count) {
+  acknowledged_ = std::clamp(count, acknowledged_, failed_count_);
+}
+
+Peer* Communicator::find_unacknowledged_partner() const {
+  int listed = 0;
+  for (Peer* peer : known_deaths()) {
+    if (!has_member(*this, *peer) || listed++ < acknowledged_) continue;
+    if (partners_->rank_of(*peer) != MPI_UNDEFINED) return peer;
+  }
+  return nullptr;
+}
+
+Status Communicator::damage() const { return explain(MPIX_ERR_PROC_FAILED); }
+
+Status Communicator::explain(int code, Peer* culprit) const {
+  if (code != MPIX_ERR_PROC_FAILED && code != MPIX_ERR_PROC_FAILED_PENDING &&
+      code != MPIX_ERR_REVOKED) {
+    return {code};
+  }
+  if (culprit && !culprit->dead()) culprit = nullptr;
+  // An error that names one peer shows that death; any other shows all of the members'.
+  const bool shows_all = !culprit || code != MPIX_ERR_PROC_FAILED || revoked_;
+  for (Peer* peer : known_deaths()) {
+    if (peer != culprit && !(shows_all && has_member(*this, *peer))) continue;
+    mark_shown(*peer);
+    if (!culprit) culprit = peer;
+  }
+  if (revoked_ || code == MPIX_ERR_REVOKED) {
+    if (!culprit) return fail(MPIX_ERR_REVOKED, "the communicator has been revoked");
+    return fail(MPIX_ERR_REVOKED, "the communicator has been revoked, and rank %u on %s has died",
+                culprit->name.rank, host_name(culprit->node));
+  }
+  if (!culprit) return fail(code, "a process has died");
+  const int rank = rank_in_either_group(*this, *culprit);
+  if (rank == static_cast<int>(culprit->name.rank) || rank == MPI_UNDEFINED) {
+    return fail(code, "rank %u on %s has died: %s", culprit->name.rank, host_name(culprit->node),
+                manner_of_death(*culprit));
+  }
+  return fail(code, "rank %u on %s (rank %d in this communicator) has died: %s", culprit->name.rank,
+              host_name(culprit->node), rank, manner_of_death(*culprit));
+}
+
+BorrowedList<Communicator>& all_communicators() { return live_communicators; }
+
+}  // namespace bulkhead

@@ -1,0 +1,105 @@
+// What happens to each frame that arrives.
+#include <cstring>
+#include <new>
+
+#include "core/engine/internal.hpp"
+#include "core/engine/matching.hpp"
+
+namespace bulkhead {
+namespace {
+
+constinit FrameHandler frame_handlers[static_cast<int>(FrameKind::count)] = {};
+
+class RetractionReply final : public Outgoing {
+ public:
+  explicit RetractionReply(std::uint64_t number) : number_(number) {}
+
+  bool emit(Link& link) override {
+    if (link.send(Lane::data, {FrameKind::retracted, {number_}}, {}) != Sent::yes) return false;
+    delete this;
+    return true;
+  }
+  void on_link_closed() override { delete this; }
+
+ private:
+  std::uint64_t number_;
+};
+
+bool read_offer(std::span<const std::byte> payload, Offer& offer) {
+  if (payload.size() != sizeof offer) return false;
+  std::memcpy(&offer, payload.data(), sizeof offer);
+  return offer.size >= 0 && offer.number != 0;
+}
+
+bool deliver_eager(Link& from, const Envelope& envelope, std::span<const std::byte> payload) {
+  Receive* receive = take_posted(envelope);
+  const auto size = static_cast<Count>(payload.size());
+  if (!receive) return keep_arrival(from, envelope, {size, 0}, payload);
+  receive->take_whole(from.peer, envelope, payload);
+  return_credit(from, credit_cost(size));
+  return true;
+}
+
+bool deliver_offer(Link& from, const Envelope& envelope, const Offer& offer) {
+  return_credit(from, 0);
+  Receive* receive = take_posted(envelope);
+  if (!receive) return keep_arrival(from, envelope, offer, {});
+  receive->take_offer(from.peer, envelope, offer.size, offer.number);
+  return true;
+}
+
+// An offer that has been matched is not found; its acceptance is the answer.
+bool deliver_retraction(Link& from, const Envelope& envelope, const Offer& offer) {
+  Arrival* arrival = find_offer(from.peer, envelope, offer.number);
+  if (!arrival) return true;
+  auto* reply = new (std::nothrow) RetractionReply(offer.number);
+  if (!reply) return false;
+  remove_from_matching(*arrival);
+  discard_message(arrival);
+  send_in_order(from, *reply);
+  return true;
+}
+
+}  // namespace
+
+bool deliver(Link& from, const Frame& frame, std::span<const std::byte> payload) {
+  if (frame.kind == FrameKind::eager) [[likely]] {
+    return deliver_eager(from, envelope_of(frame), payload);
+  }
+  // A frame that makes no sense is dropped, as is one for a transfer that has ended.
+  Offer offer{};
+  switch (frame.kind) {
+    case FrameKind::offer:
+      return !read_offer(payload, offer) || deliver_offer(from, envelope_of(frame), offer);
+    case FrameKind::retract:
+      return !read_offer(payload, offer) || deliver_retraction(from, envelope_of(frame), offer);
+    case FrameKind::accept:
+      Send::on_accept(from, frame);
+      return true;
+    case FrameKind::retracted:
+      Send::on_retracted(from, frame);
+      return true;
+    case FrameKind::body:
+      Receive::on_body(from, frame, payload);
+      return true;
+    case FrameKind::credit:
+      from.credit += static_cast<std::uint32_t>(frame.words[0]);
+      return true;
+    case FrameKind::notice:
+      return deliver_notice(from, frame, payload);
+    default:
+      const FrameHandler handler =
+          frame.kind < FrameKind::count ? frame_handlers[static_cast<int>(frame.kind)] : nullptr;
+      return !handler || handler(from, frame, payload);
+  }
+}
+
+Landing landing_for(Link& from, const Frame& frame, Count size) {
+  return frame.kind == FrameKind::body ? Receive::landing(from, frame, size) : Landing{};
+}
+
+void set_frame_handler(FrameKind kind, FrameHandler handler) {
+  frame_handlers[static_cast<int>(kind)] = handler;
+}
+
+}  // namespace bulkhead

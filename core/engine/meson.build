@@ -1,0 +1,8 @@
+parts += static_library('core_engine',
+  files(
+    'board.cpp', 'communicator.cpp', 'context.cpp', 'deliver.cpp', 'door.cpp', 'error_scope.cpp',
+    'group.cpp', 'lock.cpp', 'matching.cpp', 'neighbour_watch.cpp', 'node_heap.cpp', 'notice.cpp',
+    'peer.cpp', 'progress.cpp', 'receive.cpp', 'request.cpp', 'self_link.cpp', 'send.cpp',
+    'service.cpp', 'transfer.cpp', 'transport.cpp', 'wait.cpp',
+  ),
+  dependencies: [internal], kwargs: one_unit)

@@ -1,0 +1,89 @@
+#include "core/engine/progress.hpp"
+
+#include "core/engine/internal.hpp"
+
+namespace bulkhead {
+
+constinit bool activity_noted = false;
+
+namespace {
+
+BorrowedList<Task> ready_tasks;
+BorrowedList<Task> polling_tasks;
+BorrowedList<Task> program_tasks;
+BorrowedList<Observer> all_observers;
+constinit std::atomic<std::uint32_t> rounds{0};
+constinit unsigned activities = 0;
+constinit bool in_progress = false;
+
+void run_each(BorrowedList<Task>& tasks) {
+  BorrowedList<Task> batch;
+  batch.take_all(tasks);
+  while (!batch.empty()) batch.pop_front().run();
+}
+
+}  // namespace
+
+void schedule(Task& task) {
+  // Also from the polling list, where it would not keep a waiter awake.
+  task.unlink();
+  ready_tasks.push_back(task);
+  note_activity();
+}
+
+void schedule_poll(Task& task) {
+  if (!task.linked()) polling_tasks.push_back(task);
+}
+
+void schedule_on_program_thread(Task& task) {
+  if (!this_thread.is_service) return schedule(task);
+  task.unlink();
+  program_tasks.push_back(task);
+}
+
+void hand_tasks_to_program() { ready_tasks.take_all(program_tasks); }
+
+void note_activity() {
+  activity_noted = true;
+  ++activities;
+}
+
+unsigned activity_count() { return activities; }
+
+BorrowedList<Observer>& observers() { return all_observers; }
+
+bool run_tasks() {
+  const unsigned before = activities;
+  const bool any_ready = !ready_tasks.empty();
+  if (!polling_tasks.empty()) run_each(polling_tasks);
+  if (!ready_tasks.empty()) run_each(ready_tasks);
+  return any_ready || activities != before;
+}
+
+bool has_queued_work() {
+  return !ready_tasks.empty() || !polling_tasks.empty() || has_busy_links() || frames_are_held ||
+         has_pending_notices() || has_endings_to_settle();
+}
+
+std::uint32_t progress_rounds() { return rounds.load(std::memory_order_relaxed); }
+
+bool progress() {
+  // A user's reduction operation runs inside progress, and may call the library.
+  if (in_progress || !board.is_open()) [[unlikely]]
+    return false;
+  in_progress = true;
+  rounds.store(progress_rounds() + 1, std::memory_order_relaxed);
+  flush_held_frames();
+  bool active = poll_transports();
+  if (has_busy_links()) active |= pump_busy_links();
+  if (has_pending_notices()) active |= work_off_notices();
+  active |= run_tasks();
+  if (has_endings_to_settle()) [[unlikely]]
+    active |= settle_endings();
+  flush_held_frames();
+  in_progress = false;
+  activity_noted |= active;
+  return active;
+}
+
+}  // namespace bulkhead

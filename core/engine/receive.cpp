@@ -1,0 +1,187 @@
+// Receives and probes.
+#include <algorithm>
+#include <cinttypes>
+
+#include "core/engine/internal.hpp"
+#include "core/engine/matching.hpp"
+#include "core/engine/progress.hpp"
+#include "core/launch/inject.hpp"
+
+namespace bulkhead {
+namespace {
+
+// Why nothing that matches can be counted on to arrive, if so.
+Status check_hope(const Address& from) {
+  Communicator& comm = from.comm;
+  if (comm.failed_count() == 0) [[likely]]
+    return {};
+  if (from.rank == MPI_ANY_SOURCE) {
+    return comm.unacknowledged_partner() ? comm.explain(MPIX_ERR_PROC_FAILED) : Status{};
+  }
+  Peer& peer = peer_at(from);
+  if (!peer.dead()) return {};
+  discard_arrivals(comm.mailbox(), &peer);
+  return comm.explain(MPIX_ERR_PROC_FAILED, &peer);
+}
+
+Status look_for(const Address& from, bool& found, Completion& envelope, Arrival*& message) {
+  found = false;
+  message = nullptr;
+  if (from.comm.revoked()) return from.comm.explain(MPIX_ERR_REVOKED);
+  if (from.rank == MPI_PROC_NULL) {
+    found = true;
+    envelope = {.source = MPI_PROC_NULL};
+    return {};
+  }
+  message = find_arrival(from.comm.mailbox(), envelope_for(from, from.rank));
+  if (!message) return check_hope(from);
+  found = true;
+  envelope = {.source = message->envelope.source,
+              .tag = message->envelope.tag,
+              .bytes = message->offer.size};
+  return {};
+}
+
+}  // namespace
+
+Status probe(const Address& from, bool& found, Completion& envelope) {
+  Arrival* message = nullptr;
+  return look_for(from, found, envelope, message);
+}
+
+Status take_message(const Address& from, bool& found, Completion& envelope, Arrival*& message) {
+  BULKHEAD_TRY(look_for(from, found, envelope, message));
+  if (message) remove_from_matching(*message);
+  return {};
+}
+
+Status receive(Data data, const Address& from, Completion& completion) {
+  Receive transfer;
+  transfer.post(data, from);
+  transfer.await();
+  const Status status = transfer.query();
+  completion = transfer.completion;
+  return status;
+}
+
+void Receive::await() {
+  wait_until([&] { return !in_flight() || is_interrupted(); }, {peer_, &comm(), envelope_.tag});
+  if (in_flight()) abort(MPIX_ERR_PROC_FAILED);
+}
+
+void Receive::post(Data data, const Address& from) {
+  if (!open(data, from, from.rank)) return;
+  if (Arrival* message = find_arrival(from.comm.mailbox(), envelope_)) {
+    remove_from_matching(*message);
+    return take(message);
+  }
+  if (peer_ && !peer_->alive()) [[unlikely]]
+    return abort(class_for_unlinked(*peer_));
+  add_posted(*this);
+}
+
+void Receive::post(Data data, Communicator& comm, Arrival* message) {
+  const int source = message ? MPI_ANY_SOURCE : MPI_PROC_NULL;
+  if (!open(data, {comm, source, MPI_ANY_TAG}, source)) return discard_message(message);
+  take(message);
+}
+
+void Receive::take(Arrival* message) {
+  if (message->offer.number == 0) {
+    take_whole(*message->sender, message->envelope, message->bytes());
+  } else {
+    take_offer(*message->sender, message->envelope, message->offer.size, message->offer.number);
+  }
+  discard_message(message);
+}
+
+void Receive::match(Peer& sender, const Envelope& envelope, Count size) {
+  peer_ = &sender;
+  offered_ = size;
+  wanted_ = std::min(size, data_.bytes);
+  if (size > wanted_) verdict_ = MPI_ERR_TRUNCATE;
+  completion.source = envelope.source;
+  completion.tag = envelope.tag;
+  completion.bytes = wanted_;
+  ++message_counters.messages_received;
+  message_counters.bytes_received += wanted_;
+}
+
+void Receive::take_whole(Peer& sender, const Envelope& envelope, std::span<const std::byte> bytes) {
+  match(sender, envelope, static_cast<Count>(bytes.size()));
+  if (wanted_ > 0) store(0, bytes.first(wanted_));
+  finish();
+}
+
+void Receive::take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number) {
+  match(sender, envelope, size);
+  if (!sender.link) return abort(class_for_unlinked(sender));
+  remote_number_ = number;
+  take_number();
+  send_in_order(*sender.link, *this);
+}
+
+bool Receive::emit(Link& link) {
+  const Frame accept{FrameKind::accept,
+                     {remote_number_, number_, static_cast<std::uint64_t>(wanted_)}};
+  if (link.send(Lane::data, accept, {}) != Sent::yes) return false;
+  Listed<Outgoing>::unlink();
+  pass_point(Point::receive_accepted);
+  if (wanted_ == 0) finish();
+  return true;
+}
+
+Receive* Receive::expecting(Link& from, const Frame& frame, Count size) {
+  auto* receive = static_cast<Receive*>(numbered(frame.words[0], from.peer, false));
+  const auto offset = static_cast<Count>(frame.words[1]);
+  return receive && offset >= receive->moved_ && offset <= receive->wanted_ && size >= 0 &&
+                 size <= receive->wanted_ - offset
+             ? receive
+             : nullptr;
+}
+
+void Receive::on_body(Link& from, const Frame& frame, std::span<const std::byte> piece) {
+  const auto size = static_cast<Count>(piece.size());
+  Receive* receive = expecting(from, frame, size);
+  if (!receive || static_cast<Count>(frame.words[1]) != receive->moved_) return;
+  const bool has_landed =
+      receive->outstanding > 0 && piece.data() == receive->data_.base + receive->moved_;
+  if (!has_landed) receive->store(receive->moved_, piece);
+  receive->moved_ += size;
+  pass_point(Point::receive_body);
+  if (receive->moved_ == receive->wanted_) receive->finish();
+}
+
+Landing Receive::landing(Link& from, const Frame& frame, Count size) {
+  Receive* receive = expecting(from, frame, size);
+  if (!receive || receive->consumes_ || receive->data_.layout) return {};
+  return {receive->data_.base + frame.words[1], receive};
+}
+
+void Receive::leave_matching() {
+  if (Listed<PostedRole>::linked()) remove_posted(*this);
+}
+
+Status Receive::cancel() {
+  if (!Listed<PostedRole>::linked()) return {};
+  completion.cancelled = true;
+  abort(MPI_SUCCESS);
+  return {};
+}
+
+bool Receive::is_interrupted() const { return !peer_ && comm().unacknowledged_partner(); }
+
+Status Receive::interruption() {
+  return is_interrupted() ? comm().explain(MPIX_ERR_PROC_FAILED_PENDING) : Status{};
+}
+
+Status Receive::query() {
+  if (completion.error != MPI_ERR_TRUNCATE) [[likely]]
+    return Transfer::query();
+  return fail(MPI_ERR_TRUNCATE,
+              "the message from rank %d with tag %d has %" PRId64
+              " bytes, but the buffer holds %" PRId64,
+              completion.source, completion.tag, offered_, data_.bytes);
+}
+
+}  // namespace bulkhead

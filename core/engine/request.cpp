@@ -1,0 +1,21 @@
+#include "core/engine/request.hpp"
+
+#include "core/engine/progress.hpp"
+
+namespace bulkhead {
+
+void Request::complete(int error) {
+  completion.error = error;
+  phase_ = Phase::completed;
+  note_activity();
+  if (listener) listener->on_complete(*this);
+  drop_reference();
+}
+
+Status Request::start() { return fail(MPI_ERR_REQUEST, "the request is not persistent"); }
+
+Status Request::cancel() {
+  return fail(MPI_ERR_REQUEST, "this kind of request cannot be cancelled");
+}
+
+}  // namespace bulkhead

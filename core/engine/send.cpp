@@ -1,0 +1,148 @@
+// A small message goes whole. Any other is offered, and its body follows once it is accepted.
+#include <algorithm>
+
+#include "core/engine/internal.hpp"
+#include "core/engine/progress.hpp"
+#include "core/launch/inject.hpp"
+
+namespace bulkhead {
+namespace {
+
+bool may_go_eagerly(const Link& link, Count bytes) {
+  return bytes <= link.eager_limit && credit_cost(bytes) <= link.credit;
+}
+
+void count_sent(Count bytes) {
+  ++message_counters.messages_sent;
+  message_counters.bytes_sent += bytes;
+}
+
+Sent send_eagerly(Link& link, const Envelope& envelope, const Data& data, bool may_hold) {
+  const Sent sent =
+      link.send(Lane::data, frame_for(FrameKind::eager, envelope), {data, 0, data.bytes, may_hold});
+  if (sent == Sent::yes) {
+    link.credit -= credit_cost(data.bytes);
+    count_sent(data.bytes);
+  }
+  return sent;
+}
+
+}  // namespace
+
+bool try_send(Data data, const Address& to, bool may_hold) {
+  const Communicator& comm = to.comm;
+  if (to.rank < 0 || comm.revoked() || (comm.failed_count() > 0 && is_collective(to.channel))) {
+    return false;
+  }
+  Link* link = peer_at(to).link;
+  return link && link->queue.empty() && may_go_eagerly(*link, data.bytes) &&
+         send_eagerly(*link, envelope_for(to, comm.rank()), data, may_hold) == Sent::yes;
+}
+
+Status send(Data data, const Address& to, SendMode mode) {
+  if (mode == SendMode::standard && try_send(data, to)) return {};
+  Send transfer;
+  transfer.post(data, to, mode);
+  wait_until([&] { return !transfer.in_flight(); }, {transfer.awaited(), &to.comm, to.tag});
+  return transfer.query();
+}
+
+void Send::post(Data data, const Address& to, SendMode mode, bool may_hold) {
+  is_send_ = true;
+  if (!open(data, to, to.comm.rank())) return;
+  step_ = Step::envelope;
+  mode_ = mode;
+  may_hold_ = may_hold;
+  Link* link = link_to(*peer_);
+  if (!link) return abort(class_for_unlinked(*peer_));
+  send_in_order(*link, *this);
+}
+
+bool Send::emit(Link& link) {
+  // Each step may complete, and so destroy, the send when it gives `yes`.
+  const Sent sent = step_ == Step::envelope ? emit_envelope(link)
+                    : step_ == Step::body   ? emit_body(link)
+                                            : emit_retraction(link);
+  // Once the receiver knows of the message, giving up would leave it waiting.
+  if (sent == Sent::no_memory && step_ == Step::envelope) {
+    abort(MPI_ERR_NO_MEM);
+    return true;
+  }
+  return sent == Sent::yes;
+}
+
+Sent Send::emit_envelope(Link& link) {
+  if (mode_ == SendMode::standard && may_go_eagerly(link, data_.bytes)) {
+    const Sent sent = send_eagerly(link, envelope_, data_, may_hold_);
+    if (sent == Sent::yes) finish();
+    return sent;
+  }
+  take_number();
+  const Offer offer{data_.bytes, number_};
+  const Sent sent = link.send(Lane::data, frame_for(FrameKind::offer, envelope_),
+                              Payload::raw(&offer, sizeof offer));
+  if (sent != Sent::yes) return sent;
+  Listed<Outgoing>::unlink();
+  step_ = Step::offered;
+  count_sent(data_.bytes);
+  pass_point(Point::send_offered);
+  return sent;
+}
+
+Sent Send::emit_retraction(Link& link) {
+  const Offer offer{data_.bytes, number_};
+  const Sent sent = link.send(Lane::data, frame_for(FrameKind::retract, envelope_),
+                              Payload::raw(&offer, sizeof offer));
+  if (sent != Sent::yes) return sent;
+  Listed<Outgoing>::unlink();
+  step_ = Step::retracted;
+  return sent;
+}
+
+Sent Send::emit_body(Link& link) {
+  const Count piece = link.piece_size(wanted_, data_.layout == nullptr);
+  // Short turns, so that two processes that send to each other also receive in between.
+  for (int turn = 0; moved_ < wanted_; ++turn) {
+    if (turn == 4) return Sent::busy;
+    const Count size = std::min(piece, wanted_ - moved_);
+    const Frame frame{FrameKind::body, {remote_number_, static_cast<std::uint64_t>(moved_)}};
+    if (const Sent sent = link.lend(frame, {data_, moved_, size}, *this); sent != Sent::yes)
+      return sent;
+    moved_ += size;
+    note_activity();
+    pass_point(Point::send_body);
+  }
+  finish();
+  return Sent::yes;
+}
+
+void Send::on_accept(Link& from, const Frame& frame) {
+  auto* send = static_cast<Send*>(numbered(frame.words[0], from.peer, true));
+  if (!send || send->step_ == Step::body || send->step_ == Step::envelope) return;
+  send->Listed<Outgoing>::unlink();
+  send->step_ = Step::body;
+  send->remote_number_ = frame.words[1];
+  send->wanted_ = std::clamp<Count>(static_cast<Count>(frame.words[2]), 0, send->data_.bytes);
+  send_body(from, *send);
+}
+
+void Send::on_retracted(Link& from, const Frame& frame) {
+  auto* send = static_cast<Send*>(numbered(frame.words[0], from.peer, true));
+  if (!send || send->step_ != Step::retracted) return;
+  send->completion.cancelled = true;
+  send->finish();
+}
+
+Status Send::cancel() {
+  if (!in_flight() || ending_) return {};
+  if (step_ == Step::envelope) {
+    completion.cancelled = true;
+    finish();
+  } else if (step_ == Step::offered && peer_->link) {
+    step_ = Step::retracting;
+    send_in_order(*peer_->link, *this);
+  }
+  return {};
+}
+
+}  // namespace bulkhead

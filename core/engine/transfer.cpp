@@ -1,0 +1,128 @@
+// The life of a send or a receive, apart from its protocol.
+#include "core/base/hash_chains.hpp"
+#include "core/engine/internal.hpp"
+#include "core/engine/matching.hpp"
+
+namespace bulkhead {
+namespace {
+
+std::uint64_t hash_numbered(const Transfer& transfer) { return transfer.number(); }
+
+BorrowedList<Transfer, InFlightRole> in_flight_transfers;
+HashChains<Transfer, NumberedRole, hash_numbered> numbered_transfers;
+constinit std::uint64_t numbers_given = 0;
+
+// Freed requests, kept because `malloc` would cost a tenth of a small message.
+struct PooledBlock {
+  PooledBlock* next;
+};
+constexpr std::size_t pooled_size = std::max(sizeof(Send), sizeof(Receive));
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t pool_limit = 0;
+#else
+constexpr std::size_t pool_limit = 4096;
+#endif
+constinit PooledBlock* transfer_pool = nullptr;
+constinit std::size_t pooled_count = 0;
+
+}  // namespace
+
+void* Transfer::operator new(std::size_t size) {
+  if (size > pooled_size || !transfer_pool) return ::operator new(std::max(size, pooled_size));
+  --pooled_count;
+  return std::exchange(transfer_pool, transfer_pool->next);
+}
+
+void Transfer::operator delete(void* block, std::size_t size) {
+  if (size > pooled_size || pooled_count == pool_limit) return ::operator delete(block);
+  ++pooled_count;
+  transfer_pool = ::new (block) PooledBlock{transfer_pool};
+}
+
+void release_pooled_transfers() {
+  for (; transfer_pool; --pooled_count) {
+    ::operator delete(std::exchange(transfer_pool, transfer_pool->next));
+  }
+}
+
+BorrowedList<Transfer, InFlightRole>& transfers_in_flight() { return in_flight_transfers; }
+
+bool Transfer::open(Data data, const Address& address, int source) {
+  Communicator& communicator = address.comm;
+  begin();
+  if (scope.get() != &communicator) scope = retain(communicator);
+  data_ = data;
+  if (data.layout || layout_) layout_ = retain(data.layout);
+  envelope_ = envelope_for(address, source);
+  peer_ = address.rank >= 0 ? &peer_at(address) : nullptr;
+  moved_ = 0;
+  number_ = 0;
+  verdict_ = MPI_SUCCESS;
+  ending_ = false;
+
+  if (communicator.revoked()) [[unlikely]] {
+    complete(MPIX_ERR_REVOKED);
+  } else if (communicator.failed_count() > 0 && is_collective(address.channel)) [[unlikely]] {
+    complete(MPIX_ERR_PROC_FAILED);
+  } else if (address.rank == MPI_PROC_NULL) [[unlikely]] {
+    completion.source = MPI_PROC_NULL;
+    complete();
+  } else {
+    in_flight_transfers.push_back(*this);
+    return true;
+  }
+  return false;
+}
+
+void Transfer::take_number() {
+  if (number_ != 0) return;
+  number_ = ++numbers_given;
+  numbered_transfers.insert(*this);
+}
+
+Transfer* Transfer::numbered(std::uint64_t number, const Peer& peer, bool is_send) {
+  return numbered_transfers.find(number, [&](const Transfer& transfer) {
+    return transfer.number_ == number && transfer.peer_ == &peer && transfer.is_send_ == is_send;
+  });
+}
+
+void Transfer::finish() {
+  if (Listed<NumberedRole>::linked()) numbered_transfers.remove(*this);
+  Listed<Outgoing>::unlink();
+  ending_ = true;
+  if (outstanding > 0) return;
+  Listed<InFlightRole>::unlink();
+  complete(verdict_);
+}
+
+void Transfer::give_back() {
+  if (--outstanding == 0 && ending_) finish();
+}
+
+void Transfer::abort(int code) {
+  if (!in_flight()) return;
+  leave_matching();
+  verdict_ = code;
+  if (outstanding > 0 && peer_->link) {
+    // The link may give everything back at once; we finish below.
+    ending_ = false;
+    peer_->link->recall(*this);
+  }
+  finish();
+}
+
+Status Transfer::query() {
+  const int code = completion.error;
+  if (code == MPI_SUCCESS) [[likely]]
+    return {};
+  if (code == MPI_ERR_NO_MEM) return fail(code, "no memory or descriptor left to reach the peer");
+  if (code == MPI_ERR_OTHER && peer_) return fail(code, "rank %u has finalized", peer_->name.rank);
+  if (code == MPIX_ERR_PROC_FAILED && channel() == Channel::user && peer_) {
+    discard_arrivals(comm().mailbox(), peer_);
+  }
+  const Status status = comm().explain(code, peer_);
+  completion.error = status.code;
+  return status;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,79 @@
+#include "transports/shm/cells.hpp"
+
+namespace bulkhead::shm {
+
+CellPool::CellPool(const Layout& layout)
+    : layout_(layout), base_(on_board<std::byte>(layout.pool_offset(board.own_index()))) {
+  free_.reserve(layout.cells);
+}
+
+void CellPool::reclaim_from_holders(int most) {
+  for (; most > 0 && !holders_.empty(); --most) {
+    CellQueue& holder = holders_.pop_front();
+    holders_.push_back(holder);
+    holder.reclaim();
+  }
+}
+
+Sent CellPool::take(bool is_first, std::uint32_t& offset) {
+  const auto within_share = [&] { return is_first || shared_in_use_ < Layout::shared_cells; };
+  if (free_.empty() || !within_share()) reclaim_from_holders(4);
+  if (!within_share()) return Sent::busy;
+  if (free_.empty()) {
+    const std::uint32_t fresh = backed_ * layout_.cell_bytes;
+    const std::size_t place = layout_.pool_offset(board.own_index()) + fresh;
+    if (!board.segment().back(place, layout_.cell_bytes).ok()) {
+      return holders_.empty() ? Sent::no_memory : Sent::busy;
+    }
+    ++backed_;
+    free_.push_back(fresh);
+  }
+  offset = free_.back();
+  free_.pop_back();
+  return Sent::yes;
+}
+
+CellQueue::~CellQueue() {
+  while (count_ > 0) release_oldest();
+}
+
+void CellQueue::release_oldest() {
+  pool_.free_.push_back(held_[first_].offset);
+  first_ = (first_ + 1) % limit;
+  if (--count_ > 0) {
+    --pool_.shared_in_use_;
+  } else {
+    room_ = 0;
+    unlink();
+  }
+}
+
+void CellQueue::reclaim() {
+  if (count_ == 0) return;
+  ring_.refresh();
+  while (count_ > 0 && ring_.has_consumed(held_[first_].last_sequence)) release_oldest();
+}
+
+Sent CellQueue::claim(std::uint32_t bytes, std::uint32_t& offset) {
+  const std::uint32_t lines = (bytes + 63) & ~63U;
+  const std::uint32_t cell_bytes = pool_.layout_.cell_bytes;
+  if (lines > room_) {
+    if (pool_.free_.empty() || count_ == limit) reclaim();
+    if (count_ == limit) return Sent::busy;
+    std::uint32_t cell = 0;
+    if (const Sent sent = pool_.take(count_ == 0, cell); sent != Sent::yes) return sent;
+    if (count_++ > 0) {
+      ++pool_.shared_in_use_;
+    } else {
+      pool_.holders_.push_back(*this);
+    }
+    newest().offset = cell;
+    room_ = cell_bytes;
+  }
+  offset = newest().offset + cell_bytes - room_;
+  room_ -= lines;
+  newest().last_sequence = ring_.written() + 1;
+  return Sent::yes;
+}
+
+}  // namespace bulkhead::shm

@@ -1,0 +1,62 @@
+// Cells carry the payloads that do not fit a slot. They belong to the sender, and come back when
+// the receiver's ring position passes the last slot that used them.
+#pragma once
+
+#include <vector>
+
+#include "transports/shm/ring.hpp"
+
+namespace bulkhead::shm {
+
+class CellPool;
+
+// The cells that one link has in flight, oldest first. Small payloads share the newest.
+class CellQueue : public Listed<CellQueue> {
+ public:
+  CellQueue(CellPool& pool, RingWriter& ring) : pool_(pool), ring_(ring) {}
+  ~CellQueue();
+
+  // Room for the payload of the ring's next slot, as an offset in the pool.
+  Sent claim(std::uint32_t bytes, std::uint32_t& offset);
+  // Gives back the cells that the receiver has finished with.
+  void reclaim();
+
+ private:
+  struct Held {
+    std::uint32_t offset;
+    std::uint32_t last_sequence;
+  };
+  static constexpr std::uint32_t limit = 16;
+
+  Held& newest() { return held_[(first_ + count_ - 1) % limit]; }
+  void release_oldest();
+
+  CellPool& pool_;
+  RingWriter& ring_;
+  Held held_[limit] = {};
+  std::uint32_t first_ = 0;
+  std::uint32_t count_ = 0;
+  std::uint32_t room_ = 0;  // In the newest.
+};
+
+class CellPool {
+ public:
+  explicit CellPool(const Layout& layout);
+
+  std::byte* base() const { return base_; }
+
+ private:
+  friend class CellQueue;
+
+  Sent take(bool is_first, std::uint32_t& offset);
+  void reclaim_from_holders(int most);
+
+  const Layout& layout_;
+  std::byte* base_;
+  std::vector<std::uint32_t> free_;  // The last one freed is the warmest.
+  std::uint32_t backed_ = 0;
+  int shared_in_use_ = 0;
+  BorrowedList<CellQueue> holders_;
+};
+
+}  // namespace bulkhead::shm

@@ -1,0 +1,66 @@
+// A process's transport area: its doorbell, its rings to each peer, and its pool of cells. Only
+// the doorbell gets pages at the start; the rest gets them on first use.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/engine/board.hpp"
+#include "core/engine/transport.hpp"
+
+namespace bulkhead::shm {
+
+// One frame in one cache line. A longer payload is in a cell, and `bytes` holds its offset.
+struct alignas(64) Slot {
+  static constexpr Count inline_limit = 32;
+
+  std::atomic<std::uint32_t> sequence;
+  std::uint32_t kind_and_size;
+  std::array<std::uint64_t, 3> words;
+  std::byte bytes[inline_limit];
+};
+static_assert(sizeof(Slot) == 64);
+
+// The slots of both lanes follow it. Only `backlogged` is the sender's to write.
+struct RingHeader {
+  alignas(128) std::atomic<std::uint32_t> consumed[2];  // By lane.
+  // The receiver polls these rings, so the sender need not ring its doorbell.
+  alignas(128) std::atomic<bool> polled;
+  alignas(64) std::atomic<bool> backlogged;
+};
+
+struct Layout {
+  // Beyond one for each peer, so that no receiver can keep another from getting one.
+  static constexpr int shared_cells = 64;
+
+  explicit Layout(int processes)
+      : data_slots(processes <= 32 ? 256 : 32),
+        recovery_slots(processes <= 32 ? 32 : 16),
+        cell_bytes(processes <= 32 ? 32 << 10 : 8 << 10),
+        cells(processes + shared_cells),
+        doorbell_bytes(whole_pages(processes)),
+        ring_bytes(whole_pages(sizeof(RingHeader) + (data_slots + recovery_slots) * sizeof(Slot))),
+        cells_offset(doorbell_bytes + processes * ring_bytes),
+        pool_bytes(std::size_t{cell_bytes} * cells) {}
+
+  std::size_t rings_offset(int sender, int receiver) const {
+    return board.area_offset(sender) + doorbell_bytes + receiver * ring_bytes;
+  }
+  std::size_t pool_offset(int sender) const { return board.area_offset(sender) + cells_offset; }
+
+  std::uint32_t data_slots;
+  std::uint32_t recovery_slots;
+  std::uint32_t cell_bytes;
+  std::uint32_t cells;
+  std::size_t doorbell_bytes;
+  std::size_t ring_bytes;
+  std::size_t cells_offset;
+  std::size_t pool_bytes;
+};
+
+template <class T>
+T* on_board(std::size_t offset) {
+  return reinterpret_cast<T*>(board.segment().base() + offset);
+}
+
+}  // namespace bulkhead::shm

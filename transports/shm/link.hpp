@@ -1,0 +1,54 @@
+#pragma once
+
+#include "transports/shm/cells.hpp"
+
+namespace bulkhead::shm {
+
+struct KnownRole;
+struct PolledRole;
+
+class ShmLink final : public Link, public Listed<KnownRole>, public Listed<PolledRole> {
+ public:
+  ShmLink(Peer& peer, const Layout& layout, CellPool& pool);
+
+  Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
+  Count piece_size(Count total, bool contiguous) const override;
+  // One frame only: the next may be for a receive that is about to be posted.
+  bool poll() override { return drain(1); }
+  void close() override;
+
+  // Delivers up to `most` frames of each lane.
+  bool drain(std::uint32_t most);
+  bool has_arrivals() const { return heard_ && (in_[0].peek() || in_[1].peek()); }
+  bool has_unread_frames();
+  // The peer had more for us than fitted, and may have gone off to compute.
+  bool peer_is_backlogged() const {
+    return heard_ && in_header_->backlogged.load(std::memory_order_relaxed);
+  }
+
+  // The peer has rung our doorbell, so its rings to us have pages and may be read.
+  void note_heard() { heard_ = true; }
+  void set_polled(bool polled) { in_header_->polled.store(polled, std::memory_order_relaxed); }
+
+  std::uint32_t last_active_round = 0;
+
+ private:
+  Sent note_outcome(Sent sent);
+  bool drain_lane(RingReader& ring, std::uint32_t most);
+
+  const Layout& layout_;
+  RingHeader* out_header_;
+  RingHeader* in_header_;
+  RingWriter out_[2];  // By lane.
+  RingReader in_[2];
+  CellQueue cells_;
+  std::byte* own_pool_;
+  const std::byte* peer_pool_;
+  std::atomic<std::uint8_t>* peer_doorbell_;
+  BoardSeat& peer_seat_;
+  bool backed_ = false;
+  bool heard_ = false;
+  bool backlogged_ = false;
+};
+
+}  // namespace bulkhead::shm

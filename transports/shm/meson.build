@@ -1,0 +1,2 @@
+parts += static_library('transport_shm', files('cells.cpp', 'link.cpp', 'shm.cpp'),
+  dependencies: [internal], kwargs: one_unit)

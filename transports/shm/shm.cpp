@@ -1,0 +1,143 @@
+// Finds the links that have something: a few busy ones are polled, and the rest ring a doorbell.
+#include "transports/shm/shm.hpp"
+
+#include "core/base/memory.hpp"
+#include "transports/shm/link.hpp"
+
+namespace bulkhead {
+namespace shm {
+namespace {
+
+constexpr int most_polled = 16;
+constexpr std::uint32_t rounds_before_eviction = 1024;
+constexpr std::uint32_t rounds_per_sweep_step = 64;
+constexpr std::uint32_t frames_per_turn = 64;
+
+class ShmTransport final : public Transport {
+ public:
+  ShmTransport()
+      : layout_(board.size()),
+        pool_(layout_),
+        doorbell_(on_board<std::atomic<std::uint8_t>>(board.area_offset(board.own_index()))),
+        doorbell_words_((board.size() + 7) / 8) {}
+
+  const char* name() const override { return "shm"; }
+  bool reaches(const Peer& peer) const override { return peer.board_index >= 0; }
+
+  std::unique_ptr<Link> make_link(Peer& peer) override {
+    auto link = std::make_unique<ShmLink>(peer, layout_, pool_);
+    known_.push_back(*link);
+    return link;
+  }
+
+  bool poll() override {
+    ++round_;
+    bool active = false;
+    const auto* words = reinterpret_cast<const std::atomic<std::uint64_t>*>(doorbell_);
+    for (int word = 0; word < doorbell_words_; ++word) {
+      if (words[word].load(std::memory_order_relaxed) == 0) [[likely]]
+        continue;
+      for (int sender = word * 8; sender < word * 8 + 8; ++sender)
+        active |= answer_doorbell(sender);
+    }
+    for (ShmLink& link : polled_) {
+      if (!link.drain(frames_per_turn)) continue;
+      link.last_active_round = round_;
+      active = true;
+    }
+    // A sender may have missed that we stopped polling it.
+    if (round_ % rounds_per_sweep_step == 0 && !known_.empty()) [[unlikely]] {
+      ShmLink& link = known_.pop_front();
+      known_.push_back(link);
+      ring_if_unheeded(link);
+    }
+    return active;
+  }
+
+  bool prepare_to_sleep() override {
+    for (ShmLink& link : known_) ring_if_unheeded(link);
+    return true;
+  }
+
+  void prod_peers(bool long_wait) override {
+    for (ShmLink& link : known_) {
+      const bool may_have_more = long_wait && link.peer_is_backlogged();
+      if (may_have_more || link.has_unread_frames()) prod(link.peer);
+    }
+  }
+
+ private:
+  static bool is_polled(const ShmLink& link) { return link.Listed<PolledRole>::linked(); }
+
+  void ring_if_unheeded(ShmLink& link) {
+    if (!is_polled(link) && link.has_arrivals()) {
+      doorbell_[link.peer.board_index].store(1, std::memory_order_relaxed);
+    }
+  }
+
+  bool answer_doorbell(int sender) {
+    if (doorbell_[sender].load(std::memory_order_relaxed) == 0) return false;
+    Peer& peer = board.member(sender);
+    if (!peer.link) {
+      const ReserveScope reserve;  // It may bring a notice.
+      if (!connect(peer) && !peer.cut_off) return false;
+    }
+    doorbell_[sender].exchange(0, std::memory_order_acq_rel);
+    if (!peer.link) return false;
+    auto& link = static_cast<ShmLink&>(*peer.link);
+    link.note_heard();
+    link.last_active_round = round_;
+    if (is_polled(link) || start_polling(link)) return false;
+    const bool delivered = link.drain(layout_.data_slots);
+    ring_if_unheeded(link);
+    return delivered;
+  }
+
+  bool start_polling(ShmLink& link) {
+    int count = 0;
+    for (ShmLink& other : polled_) {
+      if (round_ - other.last_active_round > rounds_before_eviction && count + 1 == most_polled) {
+        stop_polling(other);
+      } else {
+        ++count;
+      }
+    }
+    if (count == most_polled) {
+      // Another gets the last place, and so its turn to be looked at.
+      polled_.push_back(polled_.pop_front());
+      return false;
+    }
+    polled_.push_back(link);
+    link.set_polled(true);
+    return true;
+  }
+
+  static void stop_polling(ShmLink& link) {
+    link.Listed<PolledRole>::unlink();
+    link.set_polled(false);
+  }
+
+  const Layout layout_;
+  CellPool pool_;
+  std::atomic<std::uint8_t>* doorbell_;  // One byte for each sender.
+  const int doorbell_words_;
+  BorrowedList<ShmLink, KnownRole> known_;
+  BorrowedList<ShmLink, PolledRole> polled_;
+  std::uint32_t round_ = 0;
+};
+
+}  // namespace
+}  // namespace shm
+
+std::size_t shm_area_bytes(int processes) {
+  const shm::Layout layout(processes);
+  return layout.cells_offset + layout.pool_bytes;
+}
+
+Result<std::unique_ptr<Transport>> make_shm_transport() {
+  const shm::Layout layout(board.size());
+  BULKHEAD_TRY(board.segment().back(board.area_offset(board.own_index()), layout.doorbell_bytes));
+  return std::unique_ptr<Transport>(std::make_unique<shm::ShmTransport>());
+}
+
+}  // namespace bulkhead
