@@ -48,6 +48,9 @@ static_assert(sizeof(Header) == sizeof(Frame::words));
 inline constexpr Count request_limit = Count{64} << 10;
 inline constexpr Count awaited_limit = Count{1} << 20;
 
+// So many bytes in a row always go in one message.
+inline constexpr Count unsplit_bytes = 4096 - largest_element;
+
 // The `argument` of `try_lock`.
 inline constexpr Count lock_exclusive = 1;
 inline constexpr Count lock_impatient = 2;

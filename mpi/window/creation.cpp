@@ -1,0 +1,308 @@
+// Making and freeing windows.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "collectives/collectives.hpp"
+#include "collectives/derive.hpp"
+#include "core/base/memory.hpp"
+#include "core/remote/memory_budget.hpp"
+#include "ft/ft.hpp"
+#include "mpi/communicator/uniform.hpp"
+#include "mpi/entry/entry.hpp"
+#include "mpi/window/window.hpp"
+
+namespace bulkhead {
+namespace {
+
+// Smaller windows are not worth asking the kernel about.
+constexpr Count unchecked_window_bytes = Count{256} << 10;
+constexpr Count largest_window = Count{1} << 46;
+
+// Waits for all living members, or for a revoke. The agreement then goes on unobserved.
+Status agree_unless_revoked(Communicator& comm, Status own) {
+  Ref<OutcomeRequest> request;
+  {
+    const ReserveScope reserve;
+    request = make<OutcomeRequest>();
+  }
+  request->open(comm, AgreementSeries::library);
+  request->contribute(own.code);
+  wait_until([&] { return !request->in_flight() || comm.revoked(); });
+  return request->in_flight() ? comm.explain(MPIX_ERR_REVOKED) : request->query();
+}
+
+class WindowMaker {
+ public:
+  WindowMaker(Communicator& parent, int flavor, void* base, Count bytes, Count unit,
+              const Info& hints)
+      : parent_(parent), flavor_(flavor), base_(base), bytes_(bytes), unit_(unit), hints_(hints) {}
+
+  Status make_window(Ref<Window>& made) {
+    if (parent_.is_inter()) return fail(MPI_ERR_COMM, "a window needs an intracommunicator");
+    BULKHEAD_TRY(conclude_constructor(parent_, construct()));
+    made = std::move(window_);
+    return {};
+  }
+
+ private:
+  struct Offer {
+    remote::Region::Description region;
+    Count bytes;
+    Count unit;
+  };
+
+  bool allocates() const {
+    return flavor_ == MPI_WIN_FLAVOR_ALLOCATE || flavor_ == MPI_WIN_FLAVOR_SHARED;
+  }
+
+  Status construct() {
+    auto comm = duplicate_communicator(parent_);
+    if (!comm) return comm.status();
+    Status own;
+    try {
+      own = prepare(*comm);
+    } catch (const std::bad_alloc&) {
+      own = {MPI_ERR_NO_MEM};
+    }
+    Count worst = own.code;
+    Status exchanged = allreduce(parent_, &worst, 1, MPI_MAX);
+    if (exchanged.ok() && worst != MPI_SUCCESS) {
+      return own.ok() ? fail(static_cast<int>(worst), "another rank cannot make the window") : own;
+    }
+    if (exchanged.ok()) exchanged = exchange_offers();
+    if (!exchanged.ok()) {
+      // The others may have got further, and must not wait for this rank.
+      (*comm)->revoke();
+      return exchanged;
+    }
+    const Status agreed = agree_unless_revoked(**comm, connect());
+    window_->region.seal();
+    if (agreed.code != MPIX_ERR_REVOKED) return agreed;
+    BULKHEAD_TRY(parent_.check_intact());
+    return agreed;
+  }
+
+  Status prepare(Ref<Communicator> comm) {
+    BULKHEAD_TRY(check_not_negative(bytes_, "size", MPI_ERR_SIZE));
+    if (unit_ <= 0) return fail(MPI_ERR_DISP, "disp_unit is %ld, and must be positive", unit_);
+    if (flavor_ == MPI_WIN_FLAVOR_CREATE && !base_ && bytes_ > 0) {
+      return fail(MPI_ERR_BASE, "base is a null pointer, but size is %ld", bytes_);
+    }
+    if (allocates() && bytes_ > largest_window) {
+      return fail(MPI_ERR_NO_MEM, "no machine has the %ld bytes asked for", bytes_);
+    }
+    if (flavor_ == MPI_WIN_FLAVOR_SHARED) {
+      for (const Peer* peer : parent_.group().members()) {
+        if (peer->node == self().node) continue;
+        return fail(MPI_ERR_RMA_SHARED, "a shared window cannot span %s and %s",
+                    host_name(self().node), host_name(peer->node));
+      }
+    }
+    // Measured before any member has begun to take its share.
+    if (allocates() && bytes_ > unchecked_window_bytes) available_ = remote::available_memory();
+    offers_.resize(parent_.size());
+    window_ = make<Window>(std::move(comm), flavor_);
+    apply_hints(*window_, hints_);
+    remote::Region& region = window_->region;
+    const bool own_segment = flavor_ == MPI_WIN_FLAVOR_ALLOCATE;
+    BULKHEAD_TRY(region.prepare(own_segment ? std::max<Count>(bytes_, 1) : 0));
+    if (own_segment) base_ = region.own_memory();
+    return {};
+  }
+
+  Status exchange_offers() {
+    const Offer own{window_->region.description(), bytes_, unit_};
+    BULKHEAD_TRY(allgather(parent_, &own, offers_.data(), sizeof own));
+    if (flavor_ != MPI_WIN_FLAVOR_SHARED) return {};
+    // The first member's hint counts, since all must lay the memory out alike.
+    if (parent_.rank() == 0) {
+      shared_.alignment = hints_.flag("alloc_shared_noncontig") ? sysconf(_SC_PAGESIZE) : 1;
+      if (auto segment = SharedSegment::create(shared_offset(parent_.size()))) {
+        window_->shared_memory = std::move(*segment);
+        shared_.ticket = window_->shared_memory.ticket();
+      }
+    }
+    return bcast(parent_, Data::raw(&shared_, sizeof shared_), 0);
+  }
+
+  Count padded(Count bytes) const {
+    return (bytes + shared_.alignment - 1) / shared_.alignment * shared_.alignment;
+  }
+  Count shared_offset(int rank) const {
+    Count offset = 0;
+    for (int earlier = 0; earlier < rank; ++earlier) offset += padded(offers_[earlier].bytes);
+    return offset;
+  }
+
+  Status check_budget() const {
+    Count wanted = 0;
+    for (int rank = 0; rank < parent_.size(); ++rank) {
+      if (parent_.group().peer(rank).node == self().node) wanted += offers_[rank].bytes;
+    }
+    if (wanted <= available_) return {};
+    return fail(MPI_ERR_NO_MEM,
+                "the window needs %ld MiB on %s, but %ld MiB is free. Ask for less, or raise the "
+                "job's memory limit",
+                wanted >> 20, host_name(self().node), available_ >> 20);
+  }
+
+  Status map_shared_memory() {
+    SharedSegment& memory = window_->shared_memory;
+    if (shared_.ticket.descriptor < 0) return fail(MPI_ERR_NO_MEM, "no shared memory was made");
+    if (parent_.rank() != 0) {
+      auto opened = SharedSegment::open(shared_.ticket);
+      if (!opened)
+        return parent_.group().peer(0).alive() ? opened.status() : parent_.check_intact();
+      memory = std::move(*opened);
+    }
+    std::byte* next = memory.base();
+    for (int rank = 0; rank < parent_.size(); ++rank) {
+      window_->region.set_memory(rank, next);
+      next += padded(offers_[rank].bytes);
+    }
+    base_ = window_->region.memory(parent_.rank());
+    window_->region.expect_contention();
+    const Unlocked unlocked;
+    return memory.back(shared_offset(parent_.rank()), bytes_);
+  }
+
+  Status connect() {
+    remote::Region& region = window_->region;
+    if (allocates()) BULKHEAD_TRY(check_budget());
+    if (flavor_ == MPI_WIN_FLAVOR_SHARED) BULKHEAD_TRY(map_shared_memory());
+    if (flavor_ == MPI_WIN_FLAVOR_ALLOCATE) {
+      const Unlocked unlocked;
+      BULKHEAD_TRY(region.back(0, bytes_));
+    }
+    for (int rank = 0; rank < parent_.size(); ++rank) {
+      region.join(rank, offers_[rank].region);
+      window_->targets[rank].bytes = offers_[rank].bytes;
+      window_->targets[rank].unit = offers_[rank].unit;
+    }
+    window_->base = base_;
+    window_->bytes = bytes_;
+    store_or_undefined(&window_->unit, unit_);
+    if (flavor_ == MPI_WIN_FLAVOR_DYNAMIC) return {};
+    region.set_memory(parent_.rank(), static_cast<std::byte*>(base_));
+    try {
+      region.exposure.add(0, bytes_, static_cast<std::byte*>(base_));
+    } catch (const std::bad_alloc&) {
+      return {MPI_ERR_NO_MEM};
+    }
+    return {};
+  }
+
+  Communicator& parent_;
+  int flavor_;
+  void* base_;
+  Count bytes_;
+  Count unit_;
+  const Info& hints_;
+  Count available_ = INT64_MAX;
+  std::vector<Offer> offers_;
+  struct {
+    SharedSegment::Ticket ticket;
+    Count alignment = 1;
+  } shared_;
+  Ref<Window> window_;
+};
+
+Status check_dynamic(const Window& win) {
+  if (win.flavor == MPI_WIN_FLAVOR_DYNAMIC) return {};
+  return fail(MPI_ERR_RMA_FLAVOR, "the window was not made by MPI_Win_create_dynamic");
+}
+
+}  // namespace
+
+namespace api {
+
+Status win_create(void* base, Count size, Count disp_unit, const Info& info, Communicator& comm,
+                  Ref<Window>& win) {
+  return WindowMaker(comm, MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info).make_window(win);
+}
+
+Status win_create_dynamic(const Info& info, Communicator& comm, Ref<Window>& win) {
+  return WindowMaker(comm, MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info).make_window(win);
+}
+
+Status win_allocate(Count size, Count disp_unit, const Info& info, Communicator& comm,
+                    void*& baseptr, Ref<Window>& win) {
+  BULKHEAD_TRY(
+      WindowMaker(comm, MPI_WIN_FLAVOR_ALLOCATE, nullptr, size, disp_unit, info).make_window(win));
+  baseptr = win->base;
+  return {};
+}
+
+Status win_allocate_shared(Count size, Count disp_unit, const Info& info, Communicator& comm,
+                           void*& baseptr, Ref<Window>& win) {
+  BULKHEAD_TRY(
+      WindowMaker(comm, MPI_WIN_FLAVOR_SHARED, nullptr, size, disp_unit, info).make_window(win));
+  win->shared_memory.close_descriptor();
+  baseptr = win->base;
+  return {};
+}
+
+Status win_attach(Window& win, void* base, Count size) {
+  BULKHEAD_TRY(check_dynamic(win));
+  BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_SIZE));
+  if (!base && size > 0) return fail(MPI_ERR_BASE, "base is a null pointer, but size is %ld", size);
+  if (win.region.exposure.add(reinterpret_cast<Count>(base), size, static_cast<std::byte*>(base))) {
+    return {};
+  }
+  return fail(MPI_ERR_RMA_ATTACH, "the %ld bytes at %p overlap memory that is attached", size,
+              base);
+}
+
+Status win_detach(Window& win, const void* base) {
+  BULKHEAD_TRY(check_dynamic(win));
+  if (win.region.exposure.remove(reinterpret_cast<Count>(base))) return {};
+  return fail(MPI_ERR_RMA_ATTACH, "no memory was attached at %p", base);
+}
+
+Status win_shared_query(Window& win, int rank, Count& size, Count& disp_unit, void*& baseptr) {
+  if (win.flavor == MPI_WIN_FLAVOR_DYNAMIC) {
+    return fail(MPI_ERR_RMA_FLAVOR, "a dynamic window has no shared memory");
+  }
+  const auto reachable = [&](int member) {
+    return win.region.memory(member) ? win.targets[member].bytes : 0;
+  };
+  if (rank == MPI_PROC_NULL) {
+    rank = 0;
+    while (win.has_member(rank) && reachable(rank) == 0) ++rank;
+    if (!win.has_member(rank)) rank = win.comm().rank();
+  }
+  if (!win.has_member(rank)) return win.bad_rank(rank);
+  size = reachable(rank);
+  disp_unit = win.targets[rank].unit;
+  baseptr = win.region.memory(rank);
+  return {};
+}
+
+Status win_free(Held<Window> win) {
+  Communicator& comm = win->comm();
+  const bool in_epoch = win->is_accessing() || win->exposed;
+  if (in_epoch && !comm.revoked() && comm.failed_count() == 0) {
+    return win->out_of_epoch("an epoch is still open");
+  }
+  BULKHEAD_TRY(delete_attributes(*win, win->attributes));
+  // A program that met a failure may have left an epoch open. Nobody must wait for its end.
+  try {
+    const ReserveScope reserve;
+    if (win->epoch == Window::Epoch::started) (void)win->end_started_epoch();
+    if (win->is_passive()) (void)win->release_all_locks();
+    (void)win->region.flush_all();
+  } catch (const std::bad_alloc&) {
+    comm.revoke();
+  }
+  Status status = agree_unless_revoked(comm, {});
+  if (status.ok()) status = comm.check_intact();
+  // Requests may keep the object, but not the memory, within reach.
+  win->region.exposure = {};
+  win->abandon_notices();
+  win.free();
+  return status;
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,3 @@
+parts += static_library('mpi_window', entry_points.process('calls.toml'),
+  files('access.cpp', 'active_target.cpp', 'creation.cpp', 'passive_target.cpp', 'properties.cpp'),
+  dependencies: [internal], kwargs: one_unit)

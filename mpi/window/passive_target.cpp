@@ -1,0 +1,145 @@
+// Locks and flushes.
+#include "mpi/entry/entry.hpp"
+#include "mpi/window/window.hpp"
+
+namespace bulkhead {
+namespace {
+
+using Until = remote::Region::Until;
+
+[[gnu::always_inline]] inline Status flush_target(Window& win, int rank, Until until) {
+  if (rank == MPI_PROC_NULL) return win.check_not_revoked();
+  if (!win.has_member(rank)) return win.bad_rank(rank);
+  if (!win.is_passive() || win.targets[rank].permit < Window::Permit::granted) {
+    return win.out_of_epoch("the target is not locked", rank);
+  }
+  return win.region.flush(rank, until);
+}
+
+Status flush_targets(Window& win, Until until) {
+  return win.is_passive() ? win.region.flush_all(until) : win.out_of_epoch("no target is locked");
+}
+
+void forget_lock(Window& win, int rank) {
+  win.targets[rank].permit = Window::Permit::none;
+  if (--win.lock_count == 0) win.epoch = Window::Epoch::none;
+}
+
+// A rank that cannot tell whether it holds a lock, or cannot let go, must not leave others waiting.
+template <class Step>
+Status revoking_on_shortage(Window& win, Step step) {
+  Status status;
+  try {
+    status = step();
+  } catch (const std::bad_alloc&) {
+    status = {MPI_ERR_NO_MEM};
+  }
+  if (status.code == MPI_ERR_NO_MEM) win.comm().abandon_collective();
+  return status;
+}
+
+Status take_lock(Window& win, int rank, bool exclusive, int assertion) {
+  Window::Permit& permit = win.targets[rank].permit;
+  ++win.lock_count;
+  permit = Window::Permit::locking;
+  const bool unchecked = assertion & MPI_MODE_NOCHECK;
+  const Status status = revoking_on_shortage(
+      win, [&] { return unchecked ? win.region.check(rank) : win.region.lock(rank, exclusive); });
+  if (status.ok()) permit = unchecked ? Window::Permit::granted : Window::Permit::locked;
+  return status;
+}
+
+Status drop_lock(Window& win, int rank) {
+  const bool held = win.targets[rank].permit == Window::Permit::locked;
+  const Status status = revoking_on_shortage(
+      win, [&] { return held ? win.region.unlock(rank) : win.region.flush(rank); });
+  forget_lock(win, rank);
+  return status;
+}
+
+}  // namespace
+
+// The death of a target that was not accessed is no error here.
+Status Window::release_all_locks() {
+  Status status = revoking_on_shortage(*this, [&] { return region.flush_all(); });
+  for (int rank = 0; has_member(rank); ++rank) {
+    if (targets[rank].permit != Permit::locked || !comm().group().peer(rank).alive()) {
+      targets[rank].permit = Permit::none;
+      continue;
+    }
+    const Status dropped = drop_lock(*this, rank);
+    if (status.ok() && dropped.code != MPIX_ERR_PROC_FAILED) status = dropped;
+  }
+  lock_count = 0;
+  epoch = Epoch::none;
+  return status;
+}
+
+namespace api {
+
+Status win_lock(int lock_type, int rank, int assertion, Window& win) {
+  if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) {
+    return fail(MPI_ERR_LOCKTYPE, "lock_type is %d, not MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE",
+                lock_type);
+  }
+  BULKHEAD_TRY(check_assertion(assertion, MPI_MODE_NOCHECK));
+  if (rank == MPI_PROC_NULL) return win.check_not_revoked();
+  if (!win.has_member(rank)) return win.bad_rank(rank);
+  if (win.is_accessing() && win.epoch != Window::Epoch::locks) {
+    return win.out_of_epoch("another kind of access epoch is open");
+  }
+  if (win.targets[rank].permit != Window::Permit::none) {
+    return win.out_of_epoch("this process has already locked the target");
+  }
+  win.epoch = Window::Epoch::locks;
+  const Status status = take_lock(win, rank, lock_type == MPI_LOCK_EXCLUSIVE, assertion);
+  if (!status.ok()) forget_lock(win, rank);
+  return status;
+}
+
+Status win_unlock(int rank, Window& win) {
+  if (rank == MPI_PROC_NULL) return win.check_not_revoked();
+  if (!win.has_member(rank)) return win.bad_rank(rank);
+  if (win.epoch != Window::Epoch::locks || win.targets[rank].permit < Window::Permit::granted) {
+    return win.out_of_epoch("the target was not locked by MPI_Win_lock", rank);
+  }
+  return drop_lock(win, rank);
+}
+
+// In order of rank, so that two callers cannot wait for each other.
+Status win_lock_all(int assertion, Window& win) {
+  BULKHEAD_TRY(check_assertion(assertion, MPI_MODE_NOCHECK));
+  BULKHEAD_TRY(win.check_not_revoked());
+  if (win.is_accessing()) return win.out_of_epoch("an access epoch is already open");
+  win.epoch = Window::Epoch::lock_all;
+  for (int rank = 0; win.has_member(rank); ++rank) {
+    const Peer& target = win.comm().group().peer(rank);
+    if (!target.alive()) continue;
+    const Status status = take_lock(win, rank, false, assertion);
+    if (status.ok() || (status.code == MPIX_ERR_PROC_FAILED && !target.alive())) continue;
+    (void)win.release_all_locks();
+    return status;
+  }
+  return {};
+}
+
+Status win_unlock_all(Window& win) {
+  if (win.epoch == Window::Epoch::lock_all) return win.release_all_locks();
+  return win.out_of_epoch("MPI_Win_lock_all was not called");
+}
+
+Status win_flush(int rank, Window& win) { return flush_target(win, rank, Until::effect); }
+Status win_flush_all(Window& win) { return flush_targets(win, Until::effect); }
+Status win_flush_local(int rank, Window& win) {
+  return flush_target(win, rank, Until::buffers_free);
+}
+Status win_flush_local_all(Window& win) { return flush_targets(win, Until::buffers_free); }
+
+Status win_sync(Window& win) {
+  win.region.keep_moving();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead

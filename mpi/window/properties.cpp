@@ -1,0 +1,158 @@
+// The local calls: group, hints, name, attributes, error handler and failures.
+#include "core/base/memory.hpp"
+#include "mpi/entry/entry.hpp"
+#include "mpi/environment/error_handlers.hpp"
+#include "mpi/window/window.hpp"
+
+namespace bulkhead {
+namespace {
+
+struct WindowHint {
+  const char* key;
+  const char* default_value;
+  bool is_flag;
+  bool fixed_at_creation;
+};
+constexpr WindowHint window_hints[] = {
+    {"no_locks", "false", true, false},
+    {"accumulate_ordering", "rar,raw,war,waw", false, false},
+    {"accumulate_ops", "same_op_no_op", false, false},
+    {"mpi_accumulate_granularity", "0", false, false},
+    {"same_size", "false", true, true},
+    {"same_disp_unit", "false", true, true},
+    {"alloc_shared_noncontig", "false", true, true},
+};
+
+void* predefined_window_attribute(Window& win, int keyval, bool& found) {
+  found = true;
+  switch (keyval) {
+    case MPI_WIN_BASE:
+      return win.base;
+    case MPI_WIN_SIZE:
+      return &win.bytes;
+    case MPI_WIN_DISP_UNIT:
+      return &win.unit;
+    case MPI_WIN_CREATE_FLAVOR:
+      return &win.flavor;
+    case MPI_WIN_MODEL:
+      return &win.model;
+    default:
+      found = false;
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+void apply_hints(Window& win, const Info& hints) {
+  const bool creating = !win.hints;
+  Ref<Info> kept = creating ? make<Info>() : win.hints->copy();
+  for (const WindowHint& hint : window_hints) {
+    if (creating) kept->set(hint.key, hint.default_value);
+    const std::string* value = hints.find(hint.key);
+    if (!value || (hint.fixed_at_creation && !creating)) continue;
+    if (!hint.is_flag || *value == "true" || *value == "false") kept->set(hint.key, *value);
+  }
+  kept->set("mpi_memory_alloc_kinds", "mpi,system");
+  win.hints = std::move(kept);
+}
+
+Status check_assertion(int assertion, int allowed) {
+  if ((assertion & ~allowed) == 0) return {};
+  return fail(MPI_ERR_ASSERT, "the assertion %d has a mode that this call does not take",
+              assertion);
+}
+
+Status Window::bad_rank(int rank) const {
+  return fail(MPI_ERR_RANK, "rank %d is not in the window, which has %d members", rank,
+              comm().size());
+}
+
+Status Window::out_of_epoch(const char* reason, int rank) const {
+  BULKHEAD_TRY(has_member(rank) ? region.check(rank) : check_not_revoked());
+  return fail(MPI_ERR_RMA_SYNC, "%s", reason);
+}
+
+namespace api {
+
+Status win_get_group(Window& win, Ref<Group>& group) {
+  group = retain(win.comm().group());
+  return {};
+}
+
+Status win_set_info(Window& win, const Info& info) {
+  apply_hints(win, info);
+  return {};
+}
+
+Status win_get_info(Window& win, Ref<Info>& info_used) {
+  info_used = win.hints->copy();
+  return {};
+}
+
+Status win_set_name(Window& win, const char* win_name) {
+  std::string_view name(win_name, strnlen(win_name, MPI_MAX_OBJECT_NAME - 1));
+  while (name.ends_with(' ')) name.remove_suffix(1);
+  win.name = name;
+  return {};
+}
+
+Status win_get_name(Window& win, char* win_name, int& resultlen) {
+  resultlen = copy_string(win_name, MPI_MAX_OBJECT_NAME, win.name);
+  return {};
+}
+
+Status win_set_attr(Window& win, int win_keyval, void* attribute_val) {
+  return set_attribute(win, win.attributes, win_keyval, attribute_val);
+}
+
+Status win_get_attr(Window& win, int win_keyval, void* attribute_val, bool& flag) {
+  BULKHEAD_TRY(check_pointer(attribute_val, "attribute_val"));
+  void* value = predefined_window_attribute(win, win_keyval, flag);
+  if (!flag) BULKHEAD_TRY(get_attribute(win, win.attributes, win_keyval, value, flag));
+  if (flag) std::memcpy(attribute_val, &value, sizeof value);
+  return {};
+}
+
+Status win_delete_attr(Window& win, int win_keyval) {
+  return delete_attribute(win, win.attributes, win_keyval);
+}
+
+Status win_create_errhandler(MPI_Win_errhandler_function* win_errhandler_fn,
+                             Ref<ErrorHandler>& errhandler) {
+  errhandler = make_error_handler(ObjectKind::window, win_errhandler_fn);
+  return {};
+}
+
+Status win_set_errhandler(Window& win, ErrorHandler& errhandler) {
+  return win.set_handler(errhandler);
+}
+
+Status win_get_errhandler(Window& win, Ref<ErrorHandler>& errhandler) {
+  errhandler = retain(win.handler());
+  return {};
+}
+
+Status win_call_errhandler(Window& /*win*/, int errorcode) { return call_error_handler(errorcode); }
+
+Status win_revoke(Window& win) {
+  win.comm().revoke();
+  return {};
+}
+
+Status win_is_revoked(Window& win, bool& flag) {
+  progress_once();
+  flag = win.comm().revoked();
+  return {};
+}
+
+Status win_get_failed(Window& win, Ref<Group>& failed) {
+  progress_once();
+  const ReserveScope reserve;
+  failed = Group::of(win.comm().failed());
+  for (Peer* peer : failed->members()) mark_shown(*peer);
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/engine/message.hpp"
+#include "core/remote/region.hpp"
+#include "mpi/environment/attributes.hpp"
+#include "mpi/environment/info.hpp"
+
+namespace bulkhead {
+
+class Window final : public ErrorScope {
+ public:
+  static constexpr ObjectKind object_kind = ObjectKind::window;
+
+  // The kind of access epoch that is open.
+  enum class Epoch : std::uint8_t { none, fence, lock_all, started, locks };
+  enum class Permit : std::uint8_t {
+    none,
+    locking,        // Another thread waits for the lock.
+    awaiting_post,  // The first access waits for `Target::post`.
+    granted,        // By a post, or by MPI_MODE_NOCHECK.
+    locked,
+  };
+
+  struct Target {
+    Count bytes = 0;
+    Count unit = 1;
+    Permit permit = Permit::none;
+    Ref<Receive> post;
+  };
+
+  Window(Ref<Communicator> own_comm, int flavor)
+      : ErrorScope(object_kind), region(std::move(own_comm)), flavor(flavor) {
+    targets.resize(comm().size());
+  }
+  ~Window() override { abandon_notices(); }
+
+  Communicator& comm() const { return region.comm(); }
+  Reach reach() const override { return {&comm().group()}; }
+
+  bool has_member(int rank) const { return static_cast<std::size_t>(rank) < targets.size(); }
+  [[gnu::cold]] Status bad_rank(int rank) const;
+  Status check_not_revoked() const {
+    return comm().revoked() ? comm().explain(MPIX_ERR_REVOKED) : Status{};
+  }
+  // MPI_ERR_RMA_SYNC, unless a revoke or the death of `rank` is the likelier cause.
+  [[gnu::cold]] Status out_of_epoch(const char* reason, int rank = MPI_PROC_NULL) const;
+  // A fence's epoch counts as open only once it has an access.
+  bool is_accessing() const { return epoch > Epoch::fence || (epoch == Epoch::fence && accessed); }
+  bool is_passive() const { return epoch == Epoch::lock_all || epoch == Epoch::locks; }
+
+  Status await_post(int rank);
+  Status end_started_epoch();
+  Status release_all_locks();
+  void abandon_notices();
+
+  remote::Region region;
+  std::vector<Target> targets;
+  Epoch epoch = Epoch::none;
+  bool accessed = false;
+  int lock_count = 0;
+  std::vector<int> started;  // The ranks of MPI_Win_start's group.
+  bool exposed = false;
+  std::vector<Ref<Receive>> completions;  // One for each rank of MPI_Win_post's group.
+
+  SharedSegment shared_memory;  // All members' memory, for MPI_WIN_FLAVOR_SHARED.
+  // The predefined attributes.
+  void* base = nullptr;
+  MPI_Aint bytes = 0;
+  int unit = 1;
+  int flavor;
+  int model = MPI_WIN_UNIFIED;
+
+  AttributeStore attributes;
+  std::string name;
+  Ref<Info> hints;
+};
+
+// Keeps the hints that windows know. May throw.
+void apply_hints(Window& win, const Info& hints);
+
+Status check_assertion(int assertion, int allowed);
+
+}  // namespace bulkhead
