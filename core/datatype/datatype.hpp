@@ -112,6 +112,7 @@ class Datatype : public Object {
   // The one predefined type that all of this type is made of, or null. A pair type counts as one.
   Datatype* basic = nullptr;
   std::unique_ptr<Attachment> attributes;
+  std::unique_ptr<Attachment> description;  // Its name, and the call that made it.
 
   // The type map: `repeats` copies of `blocks`, `stride` bytes apart. See derived.hpp.
   std::span<const Block> blocks;

@@ -5,10 +5,6 @@
 namespace bulkhead {
 namespace {
 
-Status type_too_large() {
-  return fail(MPI_ERR_VALUE_TOO_LARGE, "the datatype's size or bounds do not fit in 64 bits");
-}
-
 // Converts a prefix of consecutive elements from one measure to another; -1 if it cannot.
 Count convert_prefix(const Datatype& type, Count amount, Count Datatype::*from,
                      Count Datatype::*to) {
@@ -39,6 +35,18 @@ Count convert_prefix(const Datatype& type, Count amount, Count Datatype::*from,
 
 }  // namespace
 
+Status type_too_large() {
+  return fail(MPI_ERR_VALUE_TOO_LARGE, "the datatype's size or bounds do not fit in 64 bits");
+}
+
+Status DerivedDatatype::nest_above(const Datatype& part) {
+  if (part.nesting >= max_nesting) {
+    return fail(MPI_ERR_TYPE, "datatypes nest at most %d deep", max_nesting);
+  }
+  nesting = std::max<std::uint16_t>(nesting, part.nesting + 1);
+  return {};
+}
+
 DerivedDatatype::Made DerivedDatatype::of_blocks(std::vector<Block> blocks, Count repeats,
                                                  Count stride) {
   Ref<DerivedDatatype> type = make<DerivedDatatype>();
@@ -66,10 +74,7 @@ Status DerivedDatatype::measure() {
 
   for (const Block& block : blocks) {
     const Datatype& part = *block.type;
-    if (part.nesting >= max_nesting) {
-      return fail(MPI_ERR_TYPE, "datatypes nest at most %d deep", max_nesting);
-    }
-    nesting = std::max<std::uint16_t>(nesting, part.nesting + 1);
+    BULKHEAD_TRY(nest_above(part));
     if (block.length == 0 || (part.size == 0 && !part.resized)) continue;
 
     const auto place = [&](Count low, Count length) {

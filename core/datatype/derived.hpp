@@ -24,7 +24,8 @@ class DerivedDatatype : public Datatype {
   static Made of_blocks(std::vector<Block> blocks, Count repeats = 1, Count stride = 0);
   static Made of_block(Block block, Count repeats = 1, Count stride = 0);
 
-  // Only before the type is committed or made a part of another.
+  // These two are only for before the type is committed or made a part of another.
+  Status nest_above(const Datatype& part);
   Status set_bounds(Count new_lower_bound, Count new_extent);
 
   void commit();
@@ -36,6 +37,8 @@ class DerivedDatatype : public Datatype {
   std::vector<Block> own_blocks_;
   std::vector<Step> own_steps_;
 };
+
+[[gnu::cold]] Status type_too_large();
 
 // The number of primitive values in the first `bytes` of consecutive elements, or -1 if those
 // bytes end inside a value.

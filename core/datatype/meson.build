@@ -1,6 +1,4 @@
-if fs.exists('../base/meson.build')
 parts += static_library('core_datatype',
   files('derived.cpp', 'external32.cpp', 'kernels.cpp', 'layout.cpp', 'operation.cpp',
     'pack.cpp', 'predefined.cpp', 'serialise.cpp'),
   dependencies: [internal], kwargs: one_unit)
-endif
