@@ -17,6 +17,7 @@ struct Job {
   int size = 1;
   int app_number = 0;
   int universe_size = 1;
+  bool spawned = false;           // Started by MPI_Comm_spawn.
   std::vector<int> node_of_rank;  // Index into `hosts`.
   std::vector<std::string> hosts;
 };

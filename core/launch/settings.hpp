@@ -30,6 +30,8 @@ struct Settings {
   bool abort_trace{};
   Nanoseconds abort_delay{};    // May be `unlimited`.
   Nanoseconds start_timeout{};  // 0: off.
+  std::string c_compiler;
+  std::string cxx_compiler;
 };
 
 // Reads the environment once; later calls repeat the verdict. A bad value is MPI_ERR_ARG, with
@@ -51,6 +53,12 @@ std::span<const Setting> setting_table();
 
 // The environment's text, or the default.
 const char* text_in_force(const Setting& setting);
+
+// Reads the present environment afresh. Gives the first complaint, or "".
+std::string read_settings(Settings& into);
+
+// Sets this process's core file limit, as far as its hard limit allows.
+void apply_core_limit(std::int64_t limit);
 
 // Prints one line for each BULKHEAD_ variable that is not a setting.
 void warn_of_unknown_settings();

@@ -1,0 +1,201 @@
+#include "core/launch/inject.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <memory>
+
+#include "core/base/memory.hpp"
+#include "core/launch/call_names.hpp"
+#include "core/launch/call_sites.hpp"
+#include "core/launch/inject_plan.hpp"
+#include "core/launch/job.hpp"
+#include "core/launch/report_format.hpp"
+#include "core/launch/settings.hpp"
+#include "core/launch/speak.hpp"
+
+namespace bulkhead {
+namespace {
+
+// An event that is aimed at this rank. Any thread may meet it, so what changes is atomic.
+struct Shot {
+  Shot(const Injection& event, int clause, bool speaks)
+      : event(event), replay(replay_text(event)), clause(clause), speaks_for_clause(speaks) {}
+
+  const Injection event;
+  const std::string replay;
+  const int clause;
+  const bool speaks_for_clause;  // Without an mpiexec, says so if it never fires.
+  std::atomic<std::int64_t> visits{0};
+  std::atomic<void*> site{nullptr};
+  std::atomic<bool> triggered{false};
+  std::atomic<std::int64_t> allocations_seen{0};
+  std::atomic<bool> fired{false};
+};
+
+struct ArmedShots {
+  std::deque<Shot> shots;
+  Nanoseconds start = monotonic_now();
+  pid_t process = getpid();
+};
+
+std::atomic<ArmedShots*> armed{nullptr};  // Kept until the process ends.
+
+void announce(Shot& shot) {
+  if (shot.fired.exchange(true)) return;
+  speak("%s: injected a fault; to repeat it: --inject '%s'", Signature().text, shot.replay.c_str());
+  send_report({.kind = ReportKind::injected, .value = shot.clause});
+}
+
+bool refuses_allocation() {
+  bool refused = false;
+  for (Shot& shot : armed.load()->shots) {
+    if (shot.event.action != Injection::Action::nomem || !shot.triggered) continue;
+    const std::int64_t past_first = ++shot.allocations_seen - shot.event.first_allocation;
+    if (past_first < 0 || past_first >= shot.event.allocations) continue;
+    announce(shot);
+    refused = true;
+  }
+  return refused;
+}
+
+void trigger(Shot& shot) {
+  if (shot.triggered.exchange(true) || shot.event.action == Injection::Action::nomem) return;
+  announce(shot);
+  if (shot.event.action == Injection::Action::exit) _exit(shot.event.exit_code);
+  if (shot.event.action == Injection::Action::delay) {
+    timespec left{shot.event.delay / second, shot.event.delay % second};
+    while (nanosleep(&left, &left) != 0) {
+    }
+    return;
+  }
+  // A hung rank stays so, even when its job is suspended and resumed.
+  for (;;) raise(shot.event.action == Injection::Action::kill ? SIGKILL : SIGSTOP);
+}
+
+void count_visit(Shot& shot) {
+  if (++shot.visits == shot.event.nth) trigger(shot);
+}
+
+bool is_at_site(Shot& shot, void* return_address) {
+  if (void* known = shot.site) return known == return_address;
+  const CallSite site = locate_call(return_address);
+  if (site.offset != shot.event.site_offset || shot.event.site_file != basename(site.file)) {
+    return false;
+  }
+  shot.site = return_address;
+  return true;
+}
+
+void report_unfired_shots() {
+  if (armed.load()->process != getpid()) return;
+  for (const Shot& shot : armed.load()->shots) {
+    if (shot.speaks_for_clause && !shot.fired) {
+      speak("this injection never fired: %s", shot.event.text.c_str());
+    }
+  }
+}
+
+// The lowest rank that an event is aimed at.
+int first_victim(const Injection& event) {
+  const std::vector<int>& nodes = job().node_of_rank;
+  if (event.target == Injection::all) return 0;
+  if (!event.by_node) return event.target;
+  return static_cast<int>(std::find(nodes.begin(), nodes.end(), event.target) - nodes.begin());
+}
+
+void aim(const Injection& clause, int index, std::deque<Shot>& shots) {
+  const int own = clause.by_node ? job().node_of_rank[job().rank] : job().rank;
+  const int targets = clause.by_node ? static_cast<int>(job().hosts.size()) : job().size;
+  bool first = true;
+  for (const Injection& event :
+       draw_events(clause, targets, std::uint64_t{job().id} << 16 | index)) {
+    if (event.target == Injection::all || event.target == own) {
+      shots.emplace_back(event, index, first && first_victim(event) == job().rank);
+    }
+    first = false;
+  }
+}
+
+}  // namespace
+
+namespace injection {
+
+bool watches_calls = false;
+bool watches_points = false;
+
+void visit_call(const char* name, void* return_address) noexcept {
+  record_site(name, return_address);
+  for (Shot& shot : armed.load()->shots) {
+    if (shot.event.trigger != Injection::Trigger::call || shot.triggered) continue;
+    if (!shot.event.call.empty() && !same_call(shot.event.call, name)) continue;
+    if (shot.event.site_offset == 0 || is_at_site(shot, return_address)) count_visit(shot);
+  }
+}
+
+void visit_point(Point point) noexcept {
+  for (Shot& shot : armed.load()->shots) {
+    if (shot.event.trigger == Injection::Trigger::point && shot.event.point == point) {
+      count_visit(shot);
+    }
+  }
+}
+
+}  // namespace injection
+
+Result<std::vector<Injection>> own_injection_plan() {
+  // Ranks and nodes are those of the first job: a replacement does not share its forerunner's fate.
+  if (settings().inject.empty() || job().spawned) return std::vector<Injection>();
+  Dl_info library{};
+  dladdr(&injection::watches_calls, &library);
+  return parse_injections(settings().inject, {job().size, static_cast<int>(job().hosts.size()),
+                                              library.dli_fname ? library.dli_fname : ""});
+}
+
+Status arm_injection() {
+  const char* sites = job().spawned ? nullptr : std::getenv(sites_variable);
+  if (armed || (settings().inject.empty() && !sites)) return {};
+  auto clauses = own_injection_plan();
+  BULKHEAD_TRY(clauses.status());
+  auto made = std::make_unique<ArmedShots>();
+  for (int index = 0; index < std::ssize(*clauses); ++index) {
+    aim((*clauses)[index], index, made->shots);
+  }
+  const bool recording = sites && start_recording_sites(sites);
+  armed = made.release();
+  if (!has_mpiexec()) std::atexit(report_unfired_shots);
+  if (recording) injection::watches_calls = true;
+  for (Shot& shot : armed.load()->shots) {
+    const Injection& event = shot.event;
+    if (event.trigger == Injection::Trigger::call) injection::watches_calls = true;
+    if (event.trigger == Injection::Trigger::point) injection::watches_points = true;
+    if (event.action == Injection::Action::nomem) allocation_veto = refuses_allocation;
+    // Here and not on the service thread, so that it is certain to precede the program's next step.
+    if (event.trigger == Injection::Trigger::time && event.after == 0) trigger(shot);
+  }
+  return {};
+}
+
+Nanoseconds injection_tick(Nanoseconds now) {
+  ArmedShots* all = armed;
+  Nanoseconds next = no_deadline;
+  if (!all) return next;
+  for (Shot& shot : all->shots) {
+    if (shot.event.trigger != Injection::Trigger::time || shot.event.after == 0) continue;
+    const Nanoseconds due = all->start + shot.event.after;
+    if (due <= now) {
+      trigger(shot);
+    } else {
+      next = std::min(next, due);
+    }
+  }
+  return next;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,179 @@
+#include "core/launch/job.hpp"
+
+#include <pmix_common.h>
+#include <stdio_ext.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <unordered_map>
+
+#include "core/launch/abort.hpp"
+#include "core/launch/inject_plan.hpp"
+#include "core/launch/pmix_client.hpp"
+#include "core/launch/report.hpp"
+#include "core/launch/report_format.hpp"
+#include "core/launch/settings.hpp"
+#include "core/launch/words.hpp"
+
+namespace bulkhead {
+namespace {
+
+// Never destroyed: the service thread reads it while the process exits.
+union KeptJob {
+  constexpr KeptJob() : job() {}
+  ~KeptJob() {}
+  Job job;
+} kept;
+
+bool has_server = false;
+int wire_ups = 0;
+std::vector<std::byte> own_card;
+
+// A new key each time, so that an earlier start's card is never taken for the present one.
+std::string card_key() { return "bulkhead.card." + std::to_string(wire_ups); }
+
+std::string own_host() {
+  char name[HOST_NAME_MAX + 1] = "";
+  gethostname(name, HOST_NAME_MAX);
+  return name;
+}
+
+std::int64_t number_in_environment(const char* name) {
+  const char* text = std::getenv(name);
+  return parse_integer(text ? text : "").value_or(0);
+}
+
+// One message for the job: the other ranks leave rank 0 the time to give it.
+[[noreturn]] void refuse_to_start(std::int64_t rank, const char* complaint) {
+  if (rank != 0 && !has_mpiexec()) sleep(3);
+  abort_job(1, "%s", complaint);
+}
+
+// Each task would otherwise run as a job of one, and seem to work.
+void refuse_launcher_without_pmix() {
+  const auto refuse = [](const char* rank_variable, const char* complaint) {
+    if (number_in_environment(rank_variable) != 0) _exit(1);
+    abort_job(1, "%s", complaint);
+  };
+  if (number_in_environment("SLURM_STEP_NUM_TASKS") > 1) {
+    refuse("SLURM_PROCID",
+           "srun started several tasks without PMIx, so they cannot find each other. "
+           "Use srun --mpi=pmix --no-kill, or mpiexec.");
+  }
+  if (number_in_environment("PMI_SIZE") > 1) {
+    refuse("PMI_RANK",
+           "another MPI's launcher started several processes without PMIx, so they cannot find "
+           "each other. Use Bulkhead's mpiexec.");
+  }
+}
+
+Job job_of_one() {
+  Job alone;
+  alone.id =
+      job_id_of(own_host() + std::to_string(getpid()) + "." + std::to_string(monotonic_now()));
+  alone.node_of_rank = {0};
+  alone.hosts = {own_host()};
+  return alone;
+}
+
+Status place_ranks(Job& launched) {
+  launched.node_of_rank.assign(launched.size, 0);
+  if (pmix::number(pmix::whole_job, PMIX_LOCAL_SIZE) == static_cast<unsigned>(launched.size)) {
+    launched.hosts = {own_host()};
+    return {};
+  }
+  std::unordered_map<std::string, int> nodes;
+  for (int rank = 0; rank < launched.size; ++rank) {
+    const auto host = pmix::text(rank, PMIX_HOSTNAME);
+    if (!host) return fail(MPI_ERR_OTHER, "the launcher does not say where rank %d runs", rank);
+    const auto [entry, is_new] = nodes.try_emplace(*host, nodes.size());
+    if (is_new) launched.hosts.push_back(*host);
+    launched.node_of_rank[rank] = entry->second;
+  }
+  return {};
+}
+
+Result<Job> launched_job() {
+  Job launched;
+  launched.id = job_id_of(pmix::job_name());
+  launched.rank = pmix::own_rank();
+  launched.size = static_cast<int>(pmix::number(pmix::whole_job, PMIX_JOB_SIZE).value_or(0));
+  if (launched.rank >= launched.size) {
+    return fail(MPI_ERR_OTHER, "the launcher does not give the job's size");
+  }
+  launched.universe_size =
+      static_cast<int>(pmix::number(pmix::whole_job, PMIX_UNIV_SIZE).value_or(launched.size));
+  launched.app_number = static_cast<int>(pmix::number(launched.rank, PMIX_APPNUM).value_or(0));
+  BULKHEAD_TRY(place_ranks(launched));
+  return launched;
+}
+
+// Launchers read output from a pipe, which stdio would buffer: a killed rank's lines would be lost.
+void flush_output_by_line() {
+  struct stat output {};
+  if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
+  if (__flbf(stdout) != 0 || __fbufsize(stdout) == 1) return;  // The program's own choice.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  std::fflush(stdout);
+}
+
+Status learn_job() {
+  if (has_server) {
+    Result<Job> launched = launched_job();
+    BULKHEAD_TRY(launched.status());
+    kept.job = std::move(*launched);
+    flush_output_by_line();
+  } else {
+    refuse_launcher_without_pmix();
+    kept.job = job_of_one();
+  }
+  return {};
+}
+
+void adopt_settings() {
+  if (job().rank == 0 && !has_mpiexec()) warn_of_unknown_settings();
+  if (!load_settings().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
+  if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
+  apply_core_limit(settings().core_limit);
+}
+
+}  // namespace
+
+const Job& job() { return kept.job; }
+
+Status begin_wire_up() {
+  ++wire_ups;
+  has_server = pmix::server_named();
+  if (has_server) BULKHEAD_TRY(pmix::connect());
+  if (job().id == 0) BULKHEAD_TRY(learn_job());
+  adopt_settings();
+  send_report({.kind = ReportKind::starting, .job = job().id, .value = getpid()});
+  return {};
+}
+
+Status publish_card(std::span<const std::byte> card) {
+  own_card.assign(card.begin(), card.end());
+  return job().size > 1 ? pmix::put(card_key().c_str(), card) : Status{};
+}
+
+Status exchange_cards() {
+  return job().size > 1 ? pmix::fence(true, settings().start_timeout) : Status{};
+}
+
+Result<std::vector<std::byte>> card_of(int rank) {
+  if (rank == job().rank) return own_card;
+  return pmix::bytes(rank, card_key().c_str());
+}
+
+Status end_wire_up() {
+  own_card = std::vector<std::byte>();
+  if (job().size > 1) BULKHEAD_TRY(pmix::fence(false, settings().start_timeout));
+  report_ready();
+  pmix::disconnect();
+  return {};
+}
+
+}  // namespace bulkhead

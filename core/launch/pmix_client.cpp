@@ -1,0 +1,155 @@
+#include "core/launch/pmix_client.hpp"
+
+#include <pmix.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/launch/words.hpp"
+
+namespace bulkhead::pmix {
+namespace {
+
+pmix_proc_t own_process;
+std::atomic<bool> connected{false};
+
+Status failure(const char* what, pmix_status_t status) {
+  const bool shortage = status == PMIX_ERR_NOMEM || status == PMIX_ERR_OUT_OF_RESOURCE;
+  return fail(shortage ? MPI_ERR_NO_MEM : MPI_ERR_OTHER, "%s (PMIx: %s)", what,
+              PMIx_Error_string(status));
+}
+
+class Value {
+ public:
+  Value(int rank, const char* key, bool ask_server) {
+    pmix_proc_t process = own_process;
+    process.rank = rank == whole_job ? PMIX_RANK_WILDCARD : rank;
+    pmix_info_t optional{};
+    const bool local_only = !ask_server;
+    PMIx_Info_load(&optional, PMIX_OPTIONAL, &local_only, PMIX_BOOL);
+    status = PMIx_Get(&process, key, &optional, 1, &value_);
+  }
+  Value(const Value&) = delete;
+  Value& operator=(const Value&) = delete;
+  ~Value() {
+    if (value_) PMIX_VALUE_RELEASE(value_);
+  }
+
+  bool is(pmix_data_type_t type) const { return status == PMIX_SUCCESS && value_->type == type; }
+  const auto& data() const { return value_->data; }
+
+  pmix_status_t status;
+
+ private:
+  pmix_value_t* value_ = nullptr;
+};
+
+// Static, because a fence that timed out may still call back.
+struct {
+  sem_t done;
+  pmix_status_t status;
+  pmix_info_t collect;
+  bool abandoned;
+} pending_fence;
+
+}  // namespace
+
+bool server_named() { return std::getenv("PMIX_NAMESPACE") && std::getenv("PMIX_RANK"); }
+
+Status connect() {
+  if (connected) return {};
+  // PMIx's thread inherits the mask, and so takes none of the program's signals.
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  for (const int kept : {SIGALRM, SIGINT, SIGTERM}) sigdelset(&blocked, kept);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  const pmix_status_t status = PMIx_Init(&own_process, nullptr, 0);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (status != PMIX_SUCCESS) return failure("the launcher's PMIx server does not answer", status);
+  connected = true;
+  return {};
+}
+
+void disconnect() {
+  if (connected.exchange(false)) PMIx_Finalize(nullptr, 0);
+}
+
+const char* job_name() { return own_process.nspace; }
+
+int own_rank() { return static_cast<int>(own_process.rank); }
+
+std::optional<std::uint32_t> number(int rank, const char* key) {
+  const Value value(rank, key, false);
+  if (value.is(PMIX_UINT32)) return value.data().uint32;
+  if (value.is(PMIX_UINT16)) return value.data().uint16;
+  if (value.is(PMIX_INT)) return value.data().integer;
+  if (value.is(PMIX_BOOL)) return value.data().flag;
+  return std::nullopt;
+}
+
+std::optional<std::string> text(int rank, const char* key) {
+  const Value value(rank, key, false);
+  if (!value.is(PMIX_STRING) || !value.data().string) return std::nullopt;
+  return value.data().string;
+}
+
+Result<std::vector<std::byte>> bytes(int rank, const char* key) {
+  const Value value(rank, key, true);
+  if (!value.is(PMIX_BYTE_OBJECT)) {
+    return fail(MPI_ERR_OTHER, "the launcher has no address for rank %d (PMIx: %s)", rank,
+                PMIx_Error_string(value.status));
+  }
+  const auto* start = reinterpret_cast<const std::byte*>(value.data().bo.bytes);
+  return std::vector<std::byte>(start, start + value.data().bo.size);
+}
+
+Status put(const char* key, std::span<const std::byte> content) {
+  pmix_value_t value{};
+  value.type = PMIX_BYTE_OBJECT;
+  value.data.bo.bytes = const_cast<char*>(reinterpret_cast<const char*>(content.data()));
+  value.data.bo.size = content.size();
+  pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
+  if (status == PMIX_SUCCESS) status = PMIx_Commit();
+  if (status != PMIX_SUCCESS) return failure("the launcher refused this rank's address", status);
+  return {};
+}
+
+Status fence(bool collect, Nanoseconds timeout) {
+  if (pending_fence.abandoned) return fail(MPI_ERR_OTHER, "an earlier start of this job timed out");
+  sem_init(&pending_fence.done, 0, 0);
+  PMIx_Info_load(&pending_fence.collect, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
+  const auto on_done = [](pmix_status_t status, void*) {
+    pending_fence.status = status;
+    sem_post(&pending_fence.done);
+  };
+  pmix_proc_t everyone = own_process;
+  everyone.rank = PMIX_RANK_WILDCARD;
+  pmix_status_t status = PMIx_Fence_nb(&everyone, 1, &pending_fence.collect, 1, on_done, nullptr);
+  if (status == PMIX_SUCCESS) {
+    const Nanoseconds end = monotonic_now() + timeout;
+    const timespec deadline{end / second, end % second};
+    while ((timeout == 0 ? sem_wait(&pending_fence.done)
+                         : sem_clockwait(&pending_fence.done, CLOCK_MONOTONIC, &deadline)) != 0) {
+      if (errno == EINTR) continue;
+      pending_fence.abandoned = true;
+      return fail(MPI_ERR_OTHER,
+                  "not all ranks started within %s. One may have died or be stuck before its "
+                  "first MPI call. If it is only slow, raise BULKHEAD_START_TIMEOUT",
+                  duration_text(timeout).c_str());
+    }
+    status = pending_fence.status;
+  }
+  if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return {};
+  return failure("a rank was lost while the job was starting", status);
+}
+
+void abort(int status, const char* message) {
+  if (server_named() && connect().ok()) PMIx_Abort(status, message, nullptr, 0);
+}
+
+}  // namespace bulkhead::pmix

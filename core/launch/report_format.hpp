@@ -1,0 +1,58 @@
+// What passes between mpiexec and its ranks. Reports go one way, through a pipe that all ranks of
+// a machine share, each in one atomic write. So a rank's reports precede the news of its end.
+#pragma once
+
+#include <climits>
+#include <cstdint>
+#include <string_view>
+
+namespace bulkhead {
+
+// "VERSION,DESCRIPTOR,OWNER_PID,INODE,SENDER". The pid serves when a wrapper closed the descriptor.
+inline constexpr char report_variable[] = "_BULKHEAD_REPORTS";
+inline constexpr int report_version = 1;
+// When --timeout expires, in nanoseconds since 1970.
+inline constexpr char deadline_variable[] = "_BULKHEAD_DEADLINE";
+// A file to which ranks append their call sites, for bulkhead-sweep.
+inline constexpr char sites_variable[] = "_BULKHEAD_SITES";
+
+enum class ReportKind : std::uint16_t {
+  starting,  // `job`: the sender's. `value`: its pid.
+  ready,
+  finalized,
+  shown,          // `job`, `rank`: the dead process.
+  silent,         // The same.
+  noticed,        // The same. `value`: 1 for silence.
+  abort_job,      // `value`: the code. Text: the message, unless already printed.
+  abort_self,     // `value`: the code.
+  waits,          // Text: for what.
+  injected,       // `value`: the clause.
+  proxy_started,  // `value`: the rank's pid. Text: the host.
+  proxy_ended,    // `value`: the rank's wait status.
+};
+
+struct Report {
+  ReportKind kind{};
+  std::uint16_t text_bytes = 0;  // The text follows.
+  std::uint32_t sender = 0;
+  std::uint32_t job = 0;
+  std::uint32_t rank = 0;
+  std::int32_t value = 0;
+};
+
+inline constexpr std::size_t longest_report_text = 2000;
+static_assert(sizeof(Report) + longest_report_text <= PIPE_BUF);
+
+// True if an mpiexec reads this process's reports.
+bool has_mpiexec();
+// False if there is none to tell.
+bool send_report(Report report, std::string_view text = {});
+
+// FNV-1a of the PMIx namespace; never 0.
+inline std::uint32_t job_id_of(std::string_view name) {
+  std::uint32_t hash = 2166136261U;
+  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 16777619U;
+  return hash == 0 ? 1 : hash;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,78 @@
+#include "core/launch/setting_kinds.hpp"
+
+namespace bulkhead {
+namespace setting_kind {
+namespace {
+
+constexpr char quorum_words[] = "half strict off";
+constexpr char failure_words[] = "continue abort";
+
+std::string transports(std::string_view value, Settings& into) {
+  const std::string list = lowered(value);
+  const bool given = list != "auto";
+  bool shm = !given, ucx = !given, tcp = !given;
+  for (const std::string_view name : given ? split(list, ",; ") : Words{}) {
+    bool* allowed = name == "shm" ? &shm : name == "ucx" ? &ucx : name == "tcp" ? &tcp : nullptr;
+    if (!allowed) return "names " + in_quotes(name) + "." + advice(name, {"shm", "ucx", "tcp"});
+    *allowed = true;
+  }
+  if (!shm && !ucx && !tcp) return refuse(value, " Name at least one of shm, ucx and tcp.");
+  into.allows_shm = shm;
+  into.allows_ucx = ucx;
+  into.allows_tcp = tcp;
+  into.transports_given = given;
+  return "";
+}
+
+std::string core_limit(std::string_view value, Settings& into) {
+  const std::string word = lowered(value);
+  return store(into.core_limit,
+               word == "inherit"     ? Settings::inherited
+               : word == "unlimited" ? Settings::unlimited
+                                     : parse_size(word),
+               value, " Give a size such as 0 or 64M, unlimited or inherit.");
+}
+
+std::string abort_delay(std::string_view value, Settings& into) {
+  const std::string word = lowered(value);
+  return store(into.abort_delay,
+               word == "off"       ? 0
+               : word == "forever" ? Settings::unlimited
+                                   : parse_duration(word),
+               value, " Give a time such as 30s, forever or off.");
+}
+
+// docs/settings.md repeats these rows, and a test compares the two.
+constexpr Setting rows[] = {
+    {"BULKHEAD_TRANSPORTS", "auto",
+     "A list out of shm, ucx and tcp. auto takes the fastest that reaches each peer.", transports},
+    {"BULKHEAD_FAILURE_TIMEOUT", "5s", "Silence after which a process counts as failed, or off.",
+     duration<&Settings::failure_timeout>},
+    {"BULKHEAD_QUORUM", "half",
+     "Under a partition, half stops a minority of the nodes; strict also lets only the half with "
+     "the lowest node go on at a tie; off stops nobody.",
+     choice<&Settings::quorum, quorum_words>},
+    {"BULKHEAD_ON_FAILURE", "continue", "continue, or abort to end the job at the first death.",
+     choice<&Settings::abort_on_failure, failure_words>},
+    {"BULKHEAD_INJECT", "", "Failures to inject: ACTION:key=value,... with several joined by ;.",
+     text<&Settings::inject>},
+    {"BULKHEAD_CORE_LIMIT", "inherit", "Largest core file of a rank: a size, unlimited or inherit.",
+     core_limit},
+    {"BULKHEAD_ABORT_TRACE", "off", "Whether an abort prints a stack trace.",
+     on_or_off<&Settings::abort_trace>},
+    {"BULKHEAD_ABORT_DELAY", "off",
+     "How long an abort waits for a debugger to attach: a time, forever or off.", abort_delay},
+    {"BULKHEAD_START_TIMEOUT", "10min",
+     "How long a starting rank waits for the others to start, or off.",
+     duration<&Settings::start_timeout>},
+    {"BULKHEAD_CC", "cc", "The compiler that mpicc and oshcc run.", text<&Settings::c_compiler>},
+    {"BULKHEAD_CXX", "c++", "The compiler that mpicxx and oshcxx run.",
+     text<&Settings::cxx_compiler>},
+};
+
+}  // namespace
+}  // namespace setting_kind
+
+std::span<const Setting> setting_table() { return setting_kind::rows; }
+
+}  // namespace bulkhead

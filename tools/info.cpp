@@ -1,0 +1,128 @@
+// bulkhead-info: what this installation is, and what it can do here.
+#include <dlfcn.h>
+#include <pmix.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "core/launch/points.hpp"
+#include "core/launch/settings.hpp"
+#include "core/launch/words.hpp"
+#include "tools/installation.hpp"
+
+namespace bulkhead {
+namespace {
+
+constexpr const char* usage =
+    "Usage: bulkhead-info [--version | --settings | --points | --check]\n"
+    "\n"
+    "With no flag, prints the version, the transports, the settings and the injection points.\n"
+    "  --settings  every setting, with its default, its value here and its meaning\n"
+    "  --points    the names for --inject ACTION:point=NAME\n"
+    "  --check     runs a small job over each transport, and says what to change\n";
+
+bool has_ucx() { return dlopen("libucp.so.0", RTLD_LAZY) != nullptr; }
+
+void print_installation() {
+  std::printf("Standards: MPI 5.0 (standard ABI) with ULFM, OpenSHMEM\nPrefix: %s\nPMIx: %s\n",
+              installation_prefix().c_str(), PMIx_Get_version());
+  std::printf("Transports: shm tcp%s\n", has_ucx() ? " ucx" : " (no ucx: libucp.so.0 is missing)");
+}
+
+void print_settings() {
+  for (const Setting& setting : setting_table()) {
+    std::printf("%s (default: %s", setting.name,
+                *setting.default_text ? setting.default_text : "none");
+    if (const char* text = text_in_force(setting); text != setting.default_text) {
+      std::printf("; here: %s", in_quotes(text).c_str());
+    }
+    std::printf(")\n    %s\n", setting.meaning);
+  }
+}
+
+void print_points() {
+  for (const auto& [name, meaning] : point_table) std::printf("%-24s %s\n", name, meaning);
+}
+
+bool job_succeeds(const char* transports, const char* mode) {
+  const std::string mpiexec = installation_prefix() + "/bin/mpiexec";
+  const std::string probe = installation_prefix() + "/libexec/bulkhead-probe";
+  const char* command[] = {mpiexec.c_str(), "--launcher",  "local", "--timeout",
+                           "20s",           "-n",          "2",     "--transports",
+                           transports,      probe.c_str(), mode,    nullptr};
+  pid_t child = 0;
+  int status = 0;
+  std::fflush(stdout);
+  return posix_spawn(&child, command[0], nullptr, nullptr, const_cast<char**>(command), environ) ==
+             0 &&
+         waitpid(child, &status, 0) == child && status == 0;
+}
+
+bool check() {
+  const struct {
+    const char* part;
+    const char* transports;
+    const char* mode;
+    const char* remedy;
+  } trials[] = {
+      {"launcher", "auto", "none",
+       "mpiexec needs the loopback interface to be up, and an installation that is whole."},
+      {"shm", "shm", "exchange",
+       "Ranks must be able to open one another's /proc/PID/fd. Otherwise leave shm out of "
+       "BULKHEAD_TRANSPORTS."},
+      {"tcp", "tcp", "exchange", "Check the firewall, and the interface and port settings."},
+      {"ucx", "ucx", "exchange",
+       "Check UCX_TLS and UCX_NET_DEVICES, or leave ucx out of BULKHEAD_TRANSPORTS."},
+  };
+  bool all_work = true;
+  for (const auto& [part, transports, mode, remedy] : trials) {
+    if (std::string_view(part) == "ucx" && !has_ucx()) {
+      std::puts("ucx: not installed. Only RDMA networks need it.");
+    } else if (job_succeeds(transports, mode)) {
+      std::printf("%s: works\n", part);
+    } else {
+      std::printf("%s: FAILS. %s\n", part, remedy);
+      all_work = false;
+    }
+  }
+  return all_work;
+}
+
+int run(std::string_view flag) {
+  if (flag == "--help" || flag == "-h") return std::fputs(usage, stdout) < 0;
+  if (flag.empty() || flag == "--version") std::puts("Bulkhead " BULKHEAD_VERSION);
+  if (flag.empty()) {
+    print_installation();
+    std::puts("\nSettings:");
+    print_settings();
+    std::puts("\nInjection points:");
+    print_points();
+  } else if (flag == "--settings") {
+    print_settings();
+  } else if (flag == "--points") {
+    print_points();
+  } else if (flag != "--version" && flag != "--check") {
+    std::fprintf(
+        stderr, "bulkhead-info: there is no flag %s.%s\n", in_quotes(flag).c_str(),
+        advice(flag, {"--version", "--settings", "--points", "--check", "--help"}).c_str());
+    return 2;
+  }
+  warn_of_unknown_settings();
+  if (!load_settings().ok()) {
+    std::fprintf(stderr, "bulkhead: %s\n", take_cause(MPI_ERR_ARG));
+    return 1;
+  }
+  return flag == "--check" && !check();
+}
+
+}  // namespace
+}  // namespace bulkhead
+
+int main(int argc, char** argv) {
+  if (argc <= 2) return bulkhead::run(argc == 2 ? argv[1] : "");
+  std::fputs(bulkhead::usage, stderr);
+  return 2;
+}

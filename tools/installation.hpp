@@ -1,0 +1,40 @@
+// Where this installation is now, wherever it was first put.
+#pragma once
+
+#include <unistd.h>
+
+#include <climits>
+#include <string>
+#include <string_view>
+
+namespace bulkhead {
+
+// Every tool lives one folder below it.
+inline std::string installation_prefix() {
+  char buffer[PATH_MAX] = "";
+  std::string path = readlink("/proc/self/exe", buffer, sizeof buffer - 1) > 0 ? buffer : "";
+  for (int level = 0; level < 2; ++level) path = path.substr(0, path.rfind('/'));
+  return path;
+}
+
+inline std::string library_folder() { return installation_prefix() + "/" BULKHEAD_LIBDIR; }
+inline std::string library_file() { return library_folder() + "/libmpi_abi.so.1"; }
+
+// As a shell would need it, to read it back as one word.
+inline std::string shell_word(std::string_view word) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=,.:/@%";
+  if (!word.empty() && word.find_first_not_of(plain) == word.npos) return std::string(word);
+  // Build systems look for -I, -L and -Wl, outside the quotes.
+  const std::size_t flag = word.starts_with("-Wl,")                           ? 4
+                           : word.starts_with("-I") || word.starts_with("-L") ? 2
+                                                                              : 0;
+  std::string result = std::string(word.substr(0, flag)) + '"';
+  for (const char letter : word.substr(flag)) {
+    if (std::string_view("\"\\$`").find(letter) != word.npos) result += '\\';
+    result += letter;
+  }
+  return result + '"';
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,234 @@
+#include "tools/launcher/ledger.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/launch/abort.hpp"
+#include "core/launch/speak.hpp"
+
+namespace bulkhead {
+namespace {
+
+using Process = Ledger::Process;
+
+int signal_of(const Process& process) {
+  const int status = process.wait_status.value_or(0);
+  return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+bool died(const Process& process) {
+  return !process.wait_status || signal_of(process) != 0 || process.in_runtime ||
+         process.abort_code;
+}
+
+// Never 0.
+int failure_status(const Process& process) {
+  if (signal_of(process) != 0) return 128 + signal_of(process);
+  return std::max(WEXITSTATUS(process.wait_status.value_or(0)), 1);
+}
+
+std::string short_name(const Process& process) {
+  return "rank " + std::to_string(process.rank) +
+         (process.job > 0 ? " of spawned job " + std::to_string(process.job) : "");
+}
+
+std::string full_name(const Process& process) {
+  if (process.pid == 0) return short_name(process);
+  return short_name(process) + " on " + process.host + " (pid " + std::to_string(process.pid) + ")";
+}
+
+std::string cause_of_end(const Process& process) {
+  if (!process.wait_status)
+    return process.silent ? "fell silent and was declared dead" : "was lost";
+  if (process.abort_code) return "aborted with code " + std::to_string(*process.abort_code);
+  if (const int number = signal_of(process)) {
+    if (process.silent) return "fell silent and was killed";
+    const char* name = sigabbrev_np(number);
+    return "was killed by signal " + std::to_string(number) +
+           (name ? " (SIG" + std::string(name) + ")" : "") +
+           (WCOREDUMP(*process.wait_status) ? " and dumped core" : "");
+  }
+  return "exited with status " + std::to_string(WEXITSTATUS(*process.wait_status)) +
+         (process.in_runtime ? " without finalizing" : "");
+}
+
+}  // namespace
+
+Ledger::Ledger(Output& output, bool tags_output, bool ends_at_first_death)
+    : output_(output), tags_output_(tags_output), ends_at_first_death_(ends_at_first_death) {}
+
+int Ledger::add_job(int ranks) {
+  const int first = static_cast<int>(processes_.size());
+  for (int rank = 0; rank < ranks; ++rank) {
+    Process& process = processes_.emplace_back();
+    process.job = static_cast<int>(jobs_.size());
+    process.rank = rank;
+  }
+  jobs_.push_back({.first = first, .size = ranks});
+  return first;
+}
+
+void Ledger::on_output(int index, int stream, std::string_view bytes) {
+  const Process& process = processes_[index];
+  const std::string job = process.job > 0 ? std::to_string(process.job) + "," : "";
+  output_.add({index, stream}, tags_output_ ? "[" + job + std::to_string(process.rank) + "] " : "",
+              bytes);
+}
+
+void Ledger::on_reports(std::string& bytes) {
+  std::string_view rest = bytes;
+  for (Report report; rest.size() >= sizeof report;) {
+    std::memcpy(&report, rest.data(), sizeof report);
+    if (rest.size() < sizeof report + report.text_bytes) break;
+    if (report.sender < processes_.size()) {
+      on_report(report, rest.substr(sizeof report, report.text_bytes));
+    }
+    rest.remove_prefix(sizeof report + report.text_bytes);
+  }
+  bytes.erase(0, bytes.size() - rest.size());
+}
+
+void Ledger::on_report(const Report& report, std::string_view text) {
+  Process& sender = processes_[report.sender];
+  JobRecord& job = jobs_[sender.job];
+  if (sender.ended) return;
+  switch (report.kind) {
+    case ReportKind::starting:
+      job.id = report.job;
+      sender.pid = report.value;  // What we started may have been a wrapper.
+      sender.in_runtime = true;
+      job.starts_begun = std::max(job.starts_begun, ++sender.starts);
+      return check_start(job);
+    case ReportKind::ready:
+      sender.in_runtime = true;
+      job.starts_done = std::max(job.starts_done, sender.starts);
+      return;
+    case ReportKind::finalized:
+      sender.in_runtime = false;
+      return;
+    case ReportKind::shown:
+    case ReportKind::silent:
+    case ReportKind::noticed:
+      if (Process* subject = find(report.job, report.rank)) on_report_about(*subject, report);
+      return;
+    case ReportKind::abort_job:
+      return end_job(abort_exit_status(report.value), std::string(text));
+    case ReportKind::abort_self:
+      sender.abort_code = report.value;
+      return;
+    case ReportKind::waits:
+      sender.waits = text;
+      return;
+    case ReportKind::injected:
+      fired_.insert(report.value);
+      return;
+    case ReportKind::proxy_started:
+      sender.pid = report.value;
+      sender.host = text;
+      return;
+    case ReportKind::proxy_ended:
+      return on_end(static_cast<int>(report.sender), report.value);
+  }
+}
+
+void Ledger::on_report_about(Process& subject, const Report& report) {
+  if (job_is_ending()) return;  // These are the deaths that we are causing.
+  if (report.kind == ReportKind::shown) subject.shown = true;
+  if (report.kind == ReportKind::silent || report.value != 0) subject.silent = true;
+  if (report.kind == ReportKind::silent) return;
+  if (subject.noticed_at == 0) subject.noticed_at = monotonic_now();
+  if (ends_at_first_death_) blame(subject, "ending the job, as BULKHEAD_ON_FAILURE=abort asks");
+}
+
+Process* Ledger::find(std::uint32_t job_id, std::uint32_t rank) {
+  for (const JobRecord& job : jobs_) {
+    if (job.id == job_id && rank < static_cast<std::uint32_t>(job.size)) {
+      return &processes_[job.first + rank];
+    }
+  }
+  return nullptr;
+}
+
+void Ledger::on_end(int index, std::optional<int> wait_status) {
+  Process& process = processes_[index];
+  if (std::exchange(process.ended, true)) return;
+  process.wait_status = wait_status;
+  order_of_ending_.push_back(&process);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) output_.end({index, stream});
+
+  const bool our_doing = (job_is_ending() && process.noticed_at == 0) ||
+                         (expected_signal_ != 0 && signal_of(process) == expected_signal_);
+  if (our_doing) return;
+  if (died(process)) {
+    output_.say(full_name(process) + " " + cause_of_end(process) + " at " + Timestamp().text);
+    if (ends_at_first_death_) blame(process, "ending the job, as BULKHEAD_ON_FAILURE=abort asks");
+  }
+  JobRecord& job = jobs_[process.job];
+  if (!job.first_to_end) job.first_to_end = &process;
+  check_start(job);
+}
+
+// Wire-up needs every rank, so the others would wait for ever.
+void Ledger::check_start(const JobRecord& job) {
+  if (!job.first_to_end || job.starts_begun == job.starts_done) return;
+  const Process& missing = *job.first_to_end;
+  blame(missing, "ending the job, because " + full_name(missing) + " " + cause_of_end(missing) +
+                     " before all ranks had started");
+}
+
+void Ledger::blame(const Process& process, const std::string& message) {
+  if (job_is_ending()) return;
+  blamed_ = &process;
+  output_.say(message);
+}
+
+void Ledger::end_job(int status, const std::string& message) {
+  if (job_is_ending()) return;
+  verdict_ = status;
+  if (!message.empty()) output_.say(message);
+}
+
+bool Ledger::all_described() const {
+  return std::all_of(processes_.begin(), processes_.end(), [](const Process& process) {
+    return process.ended || process.waits || !process.in_runtime;
+  });
+}
+
+void Ledger::print_waits() {
+  for (const Process& process : processes_) {
+    if (process.ended) continue;
+    std::string state = "does not answer: it may be stopped or cut off";
+    if (process.waits) {
+      state = process.waits->empty() ? "is not waiting in MPI" : "waits in " + *process.waits;
+    } else if (!process.in_runtime) {
+      state = process.starts == 0 ? "has not initialized MPI" : "has finalized";
+    } else if (process.starts > jobs_[process.job].starts_done) {
+      state = "waits for the other ranks to start";
+    }
+    output_.say(full_name(process) + " " + state);
+  }
+}
+
+int Ledger::conclude() {
+  if (verdict_) return *verdict_;
+  if (blamed_) return failure_status(*blamed_);
+  for (const Process* process : order_of_ending_) {
+    if (died(*process) ? process->shown : process->wait_status == 0) continue;
+    const int status = failure_status(*process);
+    const bool expected = expected_signal_ != 0 && signal_of(*process) == expected_signal_;
+    if (process->starts > 0 && !expected) {
+      output_.say("the exit status is " + std::to_string(status) + " because " +
+                  short_name(*process) +
+                  (died(*process) ? " died and no error or recovery call told the program"
+                                  : " exited with it"));
+    }
+    return status;
+  }
+  if (!std::all_of(processes_.begin(), processes_.end(), died)) return 0;
+  output_.say("no rank survived");
+  return failure_status(*order_of_ending_.front());
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,85 @@
+// What became of each rank, and from that the death lines and the exit status.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <set>
+
+#include "core/launch/report_format.hpp"
+#include "tools/launcher/output.hpp"
+
+namespace bulkhead {
+
+class Ledger {
+ public:
+  struct Process {
+    int job = 0;  // 0 for the first; spawned jobs follow.
+    int rank = 0;
+    std::string host;
+    pid_t pid = 0;
+    int starts = 0;           // How often it began to wire up.
+    bool in_runtime = false;  // Leaving now is a failure.
+    bool shown = false;
+    bool silent = false;
+    Nanoseconds noticed_at = 0;  // When another rank first took it for dead.
+    std::optional<int> abort_code;
+    std::optional<std::string> waits;
+    bool ended = false;
+    std::optional<int> wait_status;  // None if it was lost with its node.
+  };
+
+  Ledger(Output& output, bool tags_output, bool ends_at_first_death);
+
+  // Gives the index of the job's first process. The index is what a report calls its sender.
+  int add_job(int ranks);
+  std::deque<Process>& processes() { return processes_; }
+  bool all_ended() const { return order_of_ending_.size() == processes_.size(); }
+  bool has_fired(int clause) const { return fired_.contains(clause); }
+
+  void on_output(int index, int stream, std::string_view bytes);
+  // Takes the whole reports off the front of `bytes`.
+  void on_reports(std::string& bytes);
+  void on_end(int index, std::optional<int> wait_status);
+  // Deaths by this signal are the user's doing, and get no line.
+  void expect_signal(int number) { expected_signal_ = number; }
+
+  // Only the first call counts. An empty `message` is not printed.
+  void end_job(int status, const std::string& message);
+  bool job_is_ending() const { return verdict_ || blamed_; }
+
+  // For --timeout.
+  bool all_described() const;
+  void print_waits();
+
+  // Once all have ended. Says why, where the lines so far do not.
+  int conclude();
+
+ private:
+  struct JobRecord {
+    int first = 0;
+    int size = 0;
+    std::uint32_t id = 0;
+    int starts_begun = 0;
+    int starts_done = 0;
+    const Process* first_to_end = nullptr;
+  };
+
+  void on_report(const Report& report, std::string_view text);
+  void on_report_about(Process& subject, const Report& report);
+  Process* find(std::uint32_t job_id, std::uint32_t rank);
+  void check_start(const JobRecord& job);
+  void blame(const Process& process, const std::string& message);
+
+  Output& output_;
+  const bool tags_output_;
+  const bool ends_at_first_death_;
+  std::deque<Process> processes_;
+  std::vector<JobRecord> jobs_;
+  std::vector<const Process*> order_of_ending_;
+  std::set<int> fired_;
+  int expected_signal_ = 0;
+  std::optional<int> verdict_;
+  const Process* blamed_ = nullptr;  // Its status, which may not be known yet, is the verdict.
+};
+
+}  // namespace bulkhead

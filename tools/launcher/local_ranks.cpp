@@ -1,0 +1,161 @@
+// Ranks on this machine, as our own children.
+#include <sys/resource.h>
+
+#include "core/launch/abort.hpp"
+#include "tools/launcher/pmix_server.hpp"
+#include "tools/launcher/ranks.hpp"
+#include "tools/launcher/report_pipe.hpp"
+
+namespace bulkhead {
+namespace {
+
+// Reading reports in batches keeps us off the CPU while ranks recover.
+constexpr Nanoseconds report_pause = 5 * millisecond;
+// For output that a rank's own children still write after it has ended.
+constexpr Nanoseconds straggler_wait = 250 * millisecond;
+
+void check_descriptor_limit(int ranks) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t needed = 3 * static_cast<rlim_t>(ranks) + 32;
+  if (needed <= limit.rlim_cur) return;
+  throw Refusal{std::to_string(ranks) + " ranks on one machine need " + std::to_string(needed) +
+                    " open files, but the limit is " + std::to_string(limit.rlim_cur) +
+                    ". Start fewer, or raise ulimit -Hn.",
+                1};
+}
+
+class LocalRanks final : public Ranks {
+ public:
+  LocalRanks(const Options& options, Ledger& ledger, Output& output)
+      : options_(options), ledger_(ledger), output_(output) {
+    server_.on_abort = [this](int code, const std::string& message) {
+      ledger_.end_job(abort_exit_status(code), message);
+    };
+  }
+
+  void start(int input) override {
+    check_descriptor_limit(options_.total_ranks());
+    start_job(options_.programs, input);
+  }
+
+  void prepare(Poller& poller) override {
+    server_.prepare(poller);
+    if (monotonic_now() < next_reports_) {
+      poller.wake_by(next_reports_);
+    } else {
+      poller.watch(reports_.descriptor(), POLLIN, [this] {
+        take_reports();
+        next_reports_ = monotonic_now() + report_pause;
+      });
+    }
+    if (give_up_at_ != 0) poller.wake_by(give_up_at_);
+    if (output_.is_backed_up()) return;
+    for (auto& [source, pipe] : streams_) {
+      poller.watch(pipe.get(), POLLIN, [this, from = source] { take_output(from); });
+    }
+  }
+
+  void on_child_end(pid_t child, int wait_status) override {
+    group_.note_reaped(child);
+    const auto entry = running_.extract(child);
+    if (!entry) return;
+    take_reports();
+    take_output_of(entry.mapped());
+    ledger_.on_end(entry.mapped(), wait_status);
+  }
+
+  void signal(int number) override {
+    group_.signal(number);
+    for (const auto& [child, index] : running_) {
+      if (getpgid(child) != group_.id()) kill(child, number);
+    }
+  }
+
+  void kill_all() override { signal(SIGKILL); }
+
+  bool are_gone() override {
+    if (!running_.empty()) return false;
+    std::erase_if(streams_, [](const auto& entry) { return !entry.second; });
+    if (give_up_at_ == 0) give_up_at_ = monotonic_now() + straggler_wait;
+    return streams_.empty() || monotonic_now() >= give_up_at_;
+  }
+
+ private:
+  void start_job(const std::vector<Program>& programs, int input) {
+    std::vector<std::string> paths;
+    int size = 0;
+    for (const Program& program : programs) {
+      paths.push_back(find_program(program));
+      size += program.ranks;
+    }
+    const std::string job = server_.add_job(programs, topology_.cores());
+    const int first = ledger_.add_job(size);
+    for (int app = 0, rank = 0; app < std::ssize(programs); ++app) {
+      for (const int end = rank + programs[app].ranks; rank < end; ++rank) {
+        ChildPlan plan{.path = paths[app], .program = programs[app], .group = group_.id()};
+        plan.program.environment.insert(environment_.begin(), environment_.end());
+        server_.introduce(job, rank, plan.program.environment);
+        plan.input = rank == 0 ? input : -1;
+        plan.cpus = topology_.cpus_for(rank, size, options_.binding, options_.cores_per_rank);
+        start_rank(plan, first + rank);
+      }
+    }
+  }
+
+  void start_rank(ChildPlan& plan, int index) {
+    Pipe output, errors;
+    plan.output = output.writer.get();
+    plan.errors = errors.writer.get();
+    reports_.connect(plan, index);
+    Ledger::Process& process = ledger_.processes()[index];
+    process.host = host_name();
+    process.pid = start_child(plan);
+    running_[process.pid] = index;
+    streams_[{index, STDOUT_FILENO}] = nonblocking(std::move(output.reader));
+    streams_[{index, STDERR_FILENO}] = nonblocking(std::move(errors.reader));
+    if (options_.report_bindings) {
+      output_.say("rank " + std::to_string(process.rank) +
+                  (plan.cpus ? " is bound to CPUs " + cpu_list(*plan.cpus) : " is not bound"));
+    }
+  }
+
+  // One read empties a pipe of the usual size.
+  void take_output(Output::Source source) {
+    const auto stream = streams_.find(source);
+    std::string bytes;
+    if (stream == streams_.end() || !read_more(stream->second, bytes)) return;
+    ledger_.on_output(source.process, source.stream, bytes);
+  }
+
+  void take_output_of(int index) {
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) take_output({index, stream});
+  }
+
+  void take_reports() {
+    reports_.drain(unread_reports_);
+    ledger_.on_reports(unread_reports_);
+  }
+
+  const Options& options_;
+  Ledger& ledger_;
+  Output& output_;
+  const Environment environment_ = current_environment();  // Before hwloc and PMIx add to it.
+  MortalGroup group_;
+  Topology topology_;
+  PmixServer server_{topology_};
+  ReportPipe reports_;
+  std::string unread_reports_;
+  std::map<pid_t, int> running_;
+  std::map<Output::Source, Descriptor> streams_;
+  Nanoseconds next_reports_ = 0;
+  Nanoseconds give_up_at_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Ranks> local_ranks(const Options& options, Ledger& ledger, Output& output) {
+  return std::make_unique<LocalRanks>(options, ledger, output);
+}
+
+}  // namespace bulkhead

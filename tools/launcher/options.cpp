@@ -1,0 +1,279 @@
+#include "tools/launcher/options.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/launch/words.hpp"
+
+namespace bulkhead {
+namespace {
+
+// One flag as it was typed.
+struct Use {
+  Options& options;
+  std::string flag;
+  std::vector<std::string> values = {};
+
+  Program& program() const { return options.programs.back(); }
+
+  [[noreturn]] void refuse(const std::string& remedy) const {
+    throw Refusal{flag + " cannot be " + in_quotes(values[0]) + "." + remedy};
+  }
+
+  int count(std::string_view text) const {
+    const auto number = parse_integer(text);
+    if (!number || *number < 1 || *number > most_ranks) {
+      refuse(" Give a number from 1 to " + std::to_string(most_ranks) + ".");
+    }
+    return static_cast<int>(*number);
+  }
+
+  int choice(std::string_view word, const Words& choices) const {
+    const auto found = std::find(choices.begin(), choices.end(), lowered(word));
+    if (found == choices.end()) refuse(advice(word, choices));
+    return static_cast<int>(found - choices.begin());
+  }
+
+  void set_variable(Environment& environment, const std::string& name,
+                    const std::string& value) const {
+    if (name.empty() || name.find('=') != std::string::npos) refuse(" Give a variable's name.");
+    environment[name] = value;
+  }
+};
+
+void ignore_flag(Use& use) {
+  std::string text = use.flag;
+  for (const std::string& value : use.values) text += " " + value;
+  use.options.ignored_flags.push_back(in_quotes(text));
+}
+
+void already_so(Use& /*use*/) {}
+
+void export_variable(Use& use) {
+  const std::string& text = use.values[0];
+  const std::size_t equals = text.find('=');
+  const std::string name = text.substr(0, equals);
+  if (equals == std::string::npos && !name.empty() && !std::getenv(name.c_str())) return;
+  use.set_variable(
+      use.options.programs.size() == 1 ? use.options.environment : use.program().environment, name,
+      equals == std::string::npos ? environment_value(name.c_str()) : text.substr(equals + 1));
+}
+
+void export_list(Use& use) {
+  for (const std::string_view name : split(use.values[0], ",")) {
+    Use one{use.options, use.flag, {std::string(name)}};
+    export_variable(one);
+  }
+}
+
+void add_injection(Use& use) {
+  std::string& all = use.options.environment["BULKHEAD_INJECT"];
+  all += (all.empty() ? "" : ";") + use.values[0];
+}
+
+void set_timeout(Use& use) {
+  const auto time = parse_duration(use.values[0]);
+  if (!time) use.refuse(" Give a time such as 90s or 10min.");
+  use.options.timeout = *time;
+}
+
+void set_binding(Use& use) {
+  const std::string word = lowered(use.values[0].substr(0, use.values[0].find(':')));
+  use.options.binding =
+      static_cast<Binding>(use.choice(word == "socket" ? "package" : word,
+                                      {"auto", "none", "hwthread", "core", "numa", "package"}));
+}
+
+// Open MPI's OBJECT[:PE=n][:MODIFIER] and ppr:N:OBJECT.
+void set_mapping(Use& use) {
+  const std::string text = lowered(use.values[0]);
+  const Words parts = split(text, ":");
+  bool understood = true;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i] == "ppr" && i + 2 < parts.size() && parts[i + 2] == "node") {
+      use.options.ranks_per_node = use.count(parts[i + 1]);
+      i += 2;
+    } else if (parts[i] == "ppr") {
+      use.refuse(" Only ppr:N:node is supported.");
+    } else if (parts[i] == "node") {
+      use.options.by_node = true;
+    } else if (parts[i].starts_with("pe=")) {
+      use.options.cores_per_rank = use.count(parts[i].substr(3));
+    } else if (parts[i] != "slot" && parts[i] != "core" && parts[i] != "oversubscribe") {
+      understood = false;
+    }
+  }
+  if (!understood) ignore_flag(use);
+}
+
+std::string help_text();
+
+struct Flag {
+  std::string_view names;   // Without dashes: one or two are accepted alike.
+  std::string_view values;  // One word for each.
+  void (*apply)(Use&);
+  std::string_view help = {};  // Empty for those that are only here for other MPIs' scripts.
+};
+
+constexpr Flag flags[] = {
+    {"n np c", "N", [](Use& u) { u.program().ranks = u.count(u.values[0]); },
+     "start N ranks of the program"},
+    {"x", "NAME[=VALUE]", export_variable, "set or pass on an environment variable"},
+    {"env", "NAME VALUE",
+     [](Use& u) { u.set_variable(u.program().environment, u.values[0], u.values[1]); },
+     "set a variable for this program only"},
+    {"wdir wd", "DIR", [](Use& u) { u.program().directory = u.values[0]; },
+     "run this program in DIR"},
+    {"tag-output l prepend-rank", "", [](Use& u) { u.options.tag_output = true; },
+     "begin each line of output with its rank"},
+    {"stdin", "0|none",
+     [](Use& u) {
+       u.options.forwards_input = u.choice(u.values[0], {"0", "none"}) == 0;
+     },
+     "who reads standard input"},
+    {"timeout", "TIME", set_timeout, "then say what each rank waits for, and end the job"},
+    {"inject", "SPEC", add_injection, "inject failures, as in kill:rank=2,after=1s"},
+    {"on-failure", "continue|abort",
+     [](Use& u) { u.options.environment["BULKHEAD_ON_FAILURE"] = u.values[0]; },
+     "whether the job outlives a death"},
+    {"failure-timeout", "TIME",
+     [](Use& u) { u.options.environment["BULKHEAD_FAILURE_TIMEOUT"] = u.values[0]; },
+     "silence after which a rank counts as failed"},
+    {"transports", "LIST",
+     [](Use& u) { u.options.environment["BULKHEAD_TRANSPORTS"] = u.values[0]; },
+     "allow only these of shm, ucx and tcp"},
+    {"bind-to", "WHAT", set_binding, "auto, none, hwthread, core, numa or package"},
+    {"cpus-per-rank cpus-per-proc", "N",
+     [](Use& u) { u.options.cores_per_rank = u.count(u.values[0]); }, "bind each rank to N cores"},
+    {"report-bindings", "", [](Use& u) { u.options.report_bindings = true; },
+     "print each rank's CPUs"},
+    {"host hosts H", "HOST[:N],...", [](Use& u) { add_hosts(u.options.hosts, u.values[0]); },
+     "run on these hosts"},
+    {"hostfile machinefile f", "FILE", [](Use& u) { add_host_file(u.options.hosts, u.values[0]); },
+     "run on the hosts in FILE"},
+    {"ppn npernode N perhost", "N", [](Use& u) { u.options.ranks_per_node = u.count(u.values[0]); },
+     "put N ranks on each host"},
+    {"map-by", "slot|node", set_mapping, "fill each host in turn, or deal ranks round the hosts"},
+    {"launcher", "NAME",
+     [](Use& u) {
+       u.options.launcher =
+           static_cast<Launcher>(u.choice(u.values[0], {"auto", "local", "srun", "prterun"}));
+     },
+     "auto, local, srun or prterun"},
+    {"launcher-arg", "WORD", [](Use& u) { u.options.launcher_arguments.push_back(u.values[0]); },
+     "pass one more word to srun or prterun"},
+    {"dry-run", "", [](Use& u) { u.options.dry_run = true; },
+     "say where the ranks would run, and start nothing"},
+    {"mpich-abi", "", [](Use& u) { u.options.mpich_abi = true; },
+     "run a program that was built for MPICH or Intel MPI"},
+    {"quiet q", "", [](Use& u) { u.options.quiet = true; }, "leave out notes and hints"},
+    {"version V", "",
+     [](Use& u) { u.options.answer = "mpiexec (Bulkhead) " BULKHEAD_VERSION "\n"; },
+     "print the version"},
+    {"help h", "", [](Use& u) { u.options.answer = help_text(); }, "print this text"},
+
+    {"genv", "NAME VALUE",
+     [](Use& u) { u.set_variable(u.options.environment, u.values[0], u.values[1]); }},
+    {"genvlist envlist", "NAMES", export_list},
+    {"oversubscribe allow-run-as-root disable-auto-cleanup enable-recovery genvall envall", "",
+     already_so},
+    {"with-ft", "MODE",
+     [](Use& u) {
+       if (lowered(u.values[0]) == "no") u.options.environment["BULKHEAD_ON_FAILURE"] = "abort";
+     }},
+    {"mca gmca omca prtemca pmixmca", "NAME VALUE", ignore_flag},
+    {"rank-by prefix tune bootstrap iface", "VALUE", ignore_flag},
+    {"use-hwthread-cpus nooversubscribe display-map print-all-exitcodes verbose v", "",
+     ignore_flag},
+};
+
+std::string dashed(std::string_view name) {
+  return (name.size() == 1 ? "-" : "--") + std::string(name);
+}
+
+std::string help_text() {
+  std::string text =
+      "Usage: mpiexec [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...\n\n"
+      "Starts a job that outlives its processes. Flags take one dash or two.\n\n";
+  for (const Flag& flag : flags) {
+    if (flag.help.empty()) continue;
+    std::string usage = "  " + dashed(split(flag.names, " ")[0]) + " " + std::string(flag.values);
+    usage.resize(std::max<std::size_t>(usage.size() + 1, 31), ' ');
+    text += usage + std::string(flag.help) + "\n";
+  }
+  return text + "\nbulkhead-info lists the settings, which are environment variables.\n";
+}
+
+const Flag& find_flag(std::string_view typed) {
+  const std::string_view name = typed.substr(typed.starts_with("--") ? 2 : 1);
+  std::vector<std::string> known;
+  for (const Flag& flag : flags) {
+    for (const std::string_view candidate : split(flag.names, " ")) {
+      if (candidate == name) return flag;
+      known.push_back(dashed(candidate));
+    }
+  }
+  const std::string hint = suggestion(typed, Words(known.begin(), known.end()));
+  throw Refusal{"there is no flag " + in_quotes(typed) + "." +
+                (hint.empty() ? " mpiexec --help lists them." : hint)};
+}
+
+// Takes the flag and its values off the front of `words`.
+void read_flag(Options& options, std::span<char* const>& words) {
+  const auto take = [&] { return std::string(std::exchange(words, words.subspan(1)).front()); };
+  Use use{options, take()};
+  if (const std::size_t equals = use.flag.find('='); equals != std::string::npos) {
+    use.values.push_back(use.flag.substr(equals + 1));
+    use.flag.resize(equals);
+  } else if (use.flag.starts_with("-n") && parse_integer(use.flag.substr(2))) {
+    use.values.push_back(use.flag.substr(2));
+    use.flag = "-n";
+  }
+  const Flag& flag = find_flag(use.flag);
+  const std::size_t needed = split(flag.values, " ").size();
+  if (use.values.size() > needed) throw Refusal{use.flag + " takes no value."};
+  while (use.values.size() < needed) {
+    if (words.empty()) throw Refusal{use.flag + " needs " + std::string(flag.values) + "."};
+    use.values.push_back(take());
+    // MPICH also takes -genv NAME=VALUE.
+    const std::size_t equals = use.values[0].find('=');
+    if (needed == 2 && use.values.size() == 1 && equals != std::string::npos) {
+      use.values = {use.values[0].substr(0, equals), use.values[0].substr(equals + 1)};
+    }
+  }
+  flag.apply(use);
+}
+
+}  // namespace
+
+int Options::total_ranks() const {
+  std::int64_t total = 0;
+  for (const Program& program : programs) total += program.ranks;
+  if (total > most_ranks) {
+    throw Refusal{"a job can have at most " + std::to_string(most_ranks) + " ranks."};
+  }
+  return static_cast<int>(total);
+}
+
+Options parse_options(std::span<char* const> words) {
+  Options options;
+  const auto next_is = [&](std::string_view word) { return !words.empty() && words[0] == word; };
+  for (;;) {
+    options.programs.emplace_back();
+    while (!words.empty() && words[0][0] == '-' && !next_is("--")) {
+      read_flag(options, words);
+      if (!options.answer.empty()) return options;
+    }
+    if (next_is("--")) words = words.subspan(1);
+    for (; !words.empty() && !next_is(":"); words = words.subspan(1)) {
+      options.programs.back().arguments.emplace_back(words[0]);
+    }
+    if (options.programs.back().arguments.empty()) {
+      throw Refusal{"no program to run. Try mpiexec -n 4 ./program, or mpiexec --help."};
+    }
+    if (words.empty()) return options;
+    words = words.subspan(1);
+  }
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,39 @@
+// mpiexec's command line.
+#pragma once
+
+#include <span>
+
+#include "tools/launcher/child.hpp"
+#include "tools/launcher/hosts.hpp"
+
+namespace bulkhead {
+
+enum class Binding : std::uint8_t { automatic, none, hwthread, core, numa, package };
+enum class Launcher : std::uint8_t { automatic, local, srun, prterun };
+
+struct Options {
+  std::vector<Program> programs;  // `ranks` is 0 where the user gave none.
+  Environment environment;        // For all programs.
+  std::vector<Host> hosts;
+  int ranks_per_node = 0;
+  bool by_node = false;
+  Binding binding = Binding::automatic;
+  int cores_per_rank = 0;
+  bool report_bindings = false;
+  Launcher launcher = Launcher::automatic;
+  std::vector<std::string> launcher_arguments;
+  Nanoseconds timeout = 0;
+  bool tag_output = false;
+  bool forwards_input = true;
+  bool mpich_abi = false;
+  bool dry_run = false;
+  bool quiet = false;
+  std::vector<std::string> ignored_flags;
+  std::string answer;  // For --help and --version: print this, and start nothing.
+
+  int total_ranks() const;
+};
+
+Options parse_options(std::span<char* const> words);
+
+}  // namespace bulkhead

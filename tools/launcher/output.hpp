@@ -1,0 +1,81 @@
+// Joins the ranks' output into ours, in whole lines. A reader that stalls holds up the ranks, but
+// not the launcher's signals and time limit.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string_view>
+
+#include "tools/launcher/system.hpp"
+
+namespace bulkhead {
+
+class Output {
+ public:
+  // `shows_prompts`: an unfinished line is passed on after a short wait.
+  explicit Output(bool shows_prompts);
+
+  struct Source {
+    int process;
+    int stream;  // STDOUT_FILENO or STDERR_FILENO.
+    auto operator<=>(const Source&) const = default;
+  };
+
+  // `tag` begins each line.
+  void add(Source source, const std::string& tag, std::string_view bytes);
+  void end(Source source);
+  // A line of the launcher's own.
+  void say(const std::string& text);
+
+  bool is_backed_up() const { return queued_bytes_ > 4 << 20; }
+  // Of the first write that failed, or 0. That stream's output is dropped from then on.
+  int error() const { return error_; }
+
+  void prepare(Poller& poller);
+  void flush();  // Blocks.
+
+ private:
+  struct Unfinished {
+    std::string tag;
+    std::string text;
+    Nanoseconds since = 0;
+  };
+  struct Piece {
+    int stream;
+    std::string text;
+    std::size_t written = 0;
+  };
+
+  void emit(Source source, const std::string& tag, std::string_view text);
+  void enqueue(int stream, std::string_view text);
+  void write_some();
+
+  const bool shows_prompts_;
+  bool streams_are_one_file_ = false;
+  std::map<Source, Unfinished> unfinished_;
+  std::map<int, Source> in_mid_line_;  // By stream.
+  std::deque<Piece> queue_;
+  std::size_t queued_bytes_ = 0;
+  bool is_file_[3] = {};
+  bool failed_[3] = {};
+  int error_ = 0;
+};
+
+// Gives our standard input to one child. A terminal goes through a pipe, because the child is not
+// in the foreground process group and so may not read it.
+class Input {
+ public:
+  explicit Input(bool forwards);
+
+  int for_child() const { return child_end_ ? child_end_.get() : direct_; }
+  void prepare(Poller& poller);
+
+ private:
+  int direct_ = -1;
+  Descriptor terminal_;
+  Descriptor child_end_;
+  Descriptor own_end_;
+  std::string pending_;
+};
+
+}  // namespace bulkhead

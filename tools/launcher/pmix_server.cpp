@@ -1,0 +1,197 @@
+#include "tools/launcher/pmix_server.hpp"
+
+#include <pmix.h>
+#include <pmix_server.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+
+#include <cstring>
+#include <mutex>
+
+namespace bulkhead {
+namespace {
+
+// Shared memory stores, compression, MUNGE and loadable components only slow a local start.
+constexpr std::pair<const char*, const char*> lean_pmix[] = {
+    {"PMIX_MCA_gds", "hash"},
+    {"PMIX_MCA_psec", "native"},
+    {"PMIX_MCA_mca_base_component_disable_dlopen", "1"},
+    {"PMIX_MCA_pcompress_base_silence_warning", "1"},
+};
+
+// Work that PMIx's thread leaves for the main one.
+struct Mailbox {
+  using Letter = std::function<void(PmixServer&)>;
+
+  void post(Letter letter) {
+    const std::lock_guard hold(lock);
+    letters.push_back(std::move(letter));
+    eventfd_write(bell, 1);
+  }
+
+  std::vector<Letter> collect() {
+    const std::lock_guard hold(lock);
+    eventfd_t rings = 0;
+    eventfd_read(bell, &rings);
+    return std::exchange(letters, {});
+  }
+
+  std::mutex lock;
+  std::vector<Letter> letters;
+  int bell = -1;
+} mailbox;
+
+void require(pmix_status_t status, const char* what) {
+  if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
+  throw Refusal{std::string(what) + " (PMIx: " + PMIx_Error_string(status) + ").", 1};
+}
+
+class InfoList {
+ public:
+  InfoList() = default;
+  InfoList(const InfoList&) = delete;
+  InfoList& operator=(const InfoList&) = delete;
+  ~InfoList() {
+    for (pmix_info_t& item : items_) PMIX_INFO_DESTRUCT(&item);
+  }
+
+  void add(const char* key, const void* value, pmix_data_type_t type) {
+    PMIx_Info_load(&items_.emplace_back(), key, value, type);
+  }
+  void add(const char* key, std::uint32_t value, pmix_data_type_t type = PMIX_UINT32) {
+    add(key, &value, type);
+  }
+  void add(const char* key, InfoList& list) {
+    const pmix_data_array_t array{PMIX_INFO, list.size(), list.data()};
+    add(key, &array, PMIX_DATA_ARRAY);
+  }
+
+  pmix_info_t* data() { return items_.data(); }
+  std::size_t size() const { return items_.size(); }
+
+ private:
+  std::vector<pmix_info_t> items_;
+};
+
+pmix_proc_t process_named(const std::string& job, int rank) {
+  pmix_proc_t process{};
+  job.copy(process.nspace, PMIX_MAX_NSLEN);
+  process.rank = rank;
+  return process;
+}
+
+pmix_status_t serve_abort(const pmix_proc_t* /*from*/, void* /*object*/, int status,
+                          const char* message, pmix_proc_t* /*targets*/, std::size_t /*count*/,
+                          pmix_op_cbfunc_t /*done*/, void* /*data*/) {
+  // No answer: the caller is killed while it waits for one.
+  mailbox.post([status, text = std::string(message ? message : "")](PmixServer& server) {
+    server.on_abort(status, text);
+  });
+  return PMIX_SUCCESS;
+}
+
+// All ranks are local, so their contributions are already the whole result.
+pmix_status_t serve_fence(const pmix_proc_t* /*members*/, std::size_t /*count*/,
+                          const pmix_info_t* /*info*/, std::size_t /*infos*/, char* bytes,
+                          std::size_t size, pmix_modex_cbfunc_t done, void* data) {
+  done(PMIX_SUCCESS, bytes, size, data, std::free, bytes);
+  return PMIX_SUCCESS;
+}
+
+// A client must know it to connect, so it keeps other users of the machine out.
+std::string unguessable_name() {
+  std::uint64_t bits[2];
+  if (getrandom(bits, sizeof bits, 0) != sizeof bits) refuse_for_errno("cannot get random bytes");
+  return "bulkhead-" + std::to_string(bits[0]) + "-" + std::to_string(bits[1]);
+}
+
+void add_maps(InfoList& facts, int size) {
+  std::string ranks;
+  for (int rank = 0; rank < size; ++rank) ranks += (rank > 0 ? "," : "") + std::to_string(rank);
+  char* nodes = nullptr;
+  char* placement = nullptr;
+  require(PMIx_generate_regex(host_name().c_str(), &nodes), "cannot describe this host");
+  require(PMIx_generate_ppn(ranks.c_str(), &placement), "cannot describe the ranks");
+  facts.add(PMIX_NODE_MAP, nodes, PMIX_REGEX);
+  facts.add(PMIX_PROC_MAP, placement, PMIX_REGEX);
+  std::free(nodes);
+  std::free(placement);
+}
+
+}  // namespace
+
+PmixServer::PmixServer(const Topology& topology) : name_("mpiexec-" + std::to_string(getpid())) {
+  mailbox.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  if (mailbox.bell < 0) refuse_for_errno("cannot make an event descriptor");
+  for (const auto& [name, value] : lean_pmix) setenv(name, value, 1);
+  static pmix_server_module_t services{};
+  services.abort = serve_abort;
+  services.fence_nb = serve_fence;
+
+  InfoList options;
+  options.add(PMIX_SERVER_NSPACE, name_.c_str(), PMIX_STRING);
+  options.add(PMIX_SERVER_RANK, 0U, PMIX_PROC_RANK);
+  options.add(PMIX_HOSTNAME, host_name().c_str(), PMIX_STRING);
+  // Lent, to spare PMIx its own discovery.
+  static char source[] = "hwloc";
+  static pmix_topology_t lent{source, topology.get()};
+  options.add(PMIX_TOPOLOGY2, &lent, PMIX_TOPO);
+  require(PMIx_server_init(&services, options.data(), options.size()),
+          "cannot start the PMIx server, which needs the loopback interface to be up");
+}
+
+PmixServer::~PmixServer() {
+  for (const std::string& job : jobs_) PMIx_server_deregister_nspace(job.c_str(), nullptr, nullptr);
+  PMIx_server_finalize();
+}
+
+std::string PmixServer::add_job(const std::vector<Program>& programs, int universe_size) {
+  const pmix_proc_t job = process_named(jobs_.emplace_back(unguessable_name()), 0);
+  int size = 0;
+  for (const Program& program : programs) size += program.ranks;
+  InfoList facts;
+  facts.add(PMIX_JOB_SIZE, size);
+  facts.add(PMIX_LOCAL_SIZE, size);
+  facts.add(PMIX_UNIV_SIZE, std::max(size, universe_size));
+  add_maps(facts, size);
+  for (int app = 0, rank = 0; app < std::ssize(programs); ++app) {
+    for (const int end = rank + programs[app].ranks; rank < end; ++rank) {
+      InfoList own;
+      own.add(PMIX_RANK, rank, PMIX_PROC_RANK);
+      own.add(PMIX_APPNUM, app);
+      facts.add(PMIX_PROC_DATA, own);
+    }
+  }
+  // Without a callback, these calls return when they are done.
+  require(
+      PMIx_server_register_nspace(job.nspace, size, facts.data(), facts.size(), nullptr, nullptr),
+      "cannot register the job");
+  for (int rank = 0; rank < size; ++rank) {
+    const pmix_proc_t client = process_named(jobs_.back(), rank);
+    require(PMIx_server_register_client(&client, geteuid(), getegid(), nullptr, nullptr, nullptr),
+            "cannot register a rank");
+  }
+  return jobs_.back();
+}
+
+void PmixServer::introduce(const std::string& job, int rank, Environment& environment) const {
+  // Those of a launcher that started us would lead the rank to the wrong server.
+  std::erase_if(environment, [](const auto& entry) { return entry.first.starts_with("PMIX_"); });
+  const pmix_proc_t client = process_named(job, rank);
+  char** added = nullptr;
+  require(PMIx_server_setup_fork(&client, &added), "cannot prepare a rank's environment");
+  for (char** entry = added; *entry; ++entry) {
+    if (char* equals = std::strchr(*entry, '=')) environment[{*entry, equals}] = equals + 1;
+    std::free(*entry);
+  }
+  std::free(added);
+  for (const auto& [name, value] : lean_pmix) environment[name] = value;
+}
+
+void PmixServer::prepare(Poller& poller) {
+  poller.watch(mailbox.bell, POLLIN, [this] {
+    for (const Mailbox::Letter& letter : mailbox.collect()) letter(*this);
+  });
+}
+
+}  // namespace bulkhead

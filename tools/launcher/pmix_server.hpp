@@ -1,0 +1,30 @@
+// The PMIx server that the ranks of one machine wire up through.
+#pragma once
+
+#include "tools/launcher/binding.hpp"
+
+namespace bulkhead {
+
+// At most one. It keeps nothing on disk.
+class PmixServer {
+ public:
+  explicit PmixServer(const Topology& topology);
+  PmixServer(const PmixServer&) = delete;
+  PmixServer& operator=(const PmixServer&) = delete;
+  ~PmixServer();
+
+  // Gives the job's namespace.
+  std::string add_job(const std::vector<Program>& programs, int universe_size);
+  // Adds what a rank needs to find the server.
+  void introduce(const std::string& job, int rank, Environment& environment) const;
+
+  // Clients' requests reach the main thread through this.
+  void prepare(Poller& poller);
+  std::function<void(int status, const std::string& message)> on_abort;
+
+ private:
+  std::string name_;
+  std::vector<std::string> jobs_;
+};
+
+}  // namespace bulkhead

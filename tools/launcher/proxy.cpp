@@ -1,0 +1,104 @@
+// The parent of one rank on a node. See relay.hpp.
+#include <sys/wait.h>
+
+#include <cstdio>
+
+#include "core/launch/words.hpp"
+#include "tools/launcher/relay.hpp"
+#include "tools/launcher/report_pipe.hpp"
+
+namespace bulkhead {
+namespace {
+
+class Proxy {
+ public:
+  explicit Proxy(int rank) : rank_(rank) {}
+
+  void run(Program program) {
+    try {
+      start(std::move(program));
+    } catch (const Refusal& refusal) {
+      return report(ReportKind::abort_job, refusal.status, refusal.message);
+    }
+    report(ReportKind::proxy_started, child_, host_name());
+    int status = 0;
+    while (waitpid(child_, &status, WNOHANG) == 0) {
+      Poller poller;
+      poller.watch(signals_.get(), POLLIN, [this] { next_signal(signals_); });
+      for (const int source : {output_.get(), errors_.get(), reports_.descriptor()}) {
+        poller.watch(source, POLLIN, [this] { pass_on(); });
+      }
+      poller.wait();
+    }
+    pass_on();
+    report(ReportKind::proxy_ended, status, "");
+  }
+
+ private:
+  // Launchers signal the rank too, which decides for itself whether to end.
+  static constexpr int outlived_signals[] = {SIGCHLD, SIGINT,  SIGTERM, SIGHUP,
+                                             SIGQUIT, SIGUSR1, SIGUSR2};
+
+  void start(Program program) {
+    Pipe output, errors;
+    program.environment.merge(current_environment());
+    ChildPlan plan{.path = find_program(program),
+                   .program = program,
+                   .input = STDIN_FILENO,
+                   .output = output.writer.get(),
+                   .errors = errors.writer.get()};
+    reports_.connect(plan, rank_);
+    child_ = start_child(plan);
+    output_ = nonblocking(std::move(output.reader));
+    errors_ = nonblocking(std::move(errors.reader));
+  }
+
+  // Reports are read first and sent last, so that they follow the output that came before them.
+  void pass_on() {
+    std::string reports, output, errors;
+    reports_.drain(reports);
+    read_more(output_, output);
+    read_more(errors_, errors);
+    send(STDOUT_FILENO, output);
+    send(STDERR_FILENO, errors);
+    send(Frame::reports, reports);
+  }
+
+  void report(ReportKind kind, int value, const std::string& text) const {
+    const Report report{.kind = kind,
+                        .text_bytes = static_cast<std::uint16_t>(text.size()),
+                        .sender = static_cast<std::uint32_t>(rank_),
+                        .value = value};
+    send(Frame::reports, std::string(reinterpret_cast<const char*>(&report), sizeof report) + text);
+  }
+
+  void send(int stream, const std::string& bytes) const {
+    const std::string lines = encode_frame({rank_, stream, bytes});
+    // With nobody left to tell, the rank goes too, by its orphan signal.
+    if (std::fputs(lines.c_str(), stdout) < 0 || std::fflush(stdout) != 0) _exit(1);
+  }
+
+  const int rank_;
+  const Descriptor signals_ = take_over_signals(outlived_signals);
+  ReportPipe reports_;
+  Descriptor output_;
+  Descriptor errors_;
+  pid_t child_ = 0;
+};
+
+}  // namespace
+
+int run_proxy(std::string_view encoded_programs) {
+  const std::int64_t rank = parse_integer(environment_value("PMIX_RANK")).value_or(-1);
+  std::int64_t first = 0;
+  for (const Program& program : decode_programs(encoded_programs)) {
+    if (rank >= first && rank < first + program.ranks) {
+      Proxy(static_cast<int>(rank)).run(program);
+      return 0;  // Whatever became of the rank: the launcher must not react to it.
+    }
+    first += program.ranks;
+  }
+  throw Refusal{"the launcher gave no PMIX_RANK that belongs to this job.", 1};
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,122 @@
+#include "tools/launcher/relay.hpp"
+
+#include <charconv>
+
+#include "core/launch/words.hpp"
+
+namespace bulkhead {
+namespace {
+
+constexpr std::string_view frame_mark = "@bulkhead1 ";
+constexpr std::size_t longest_frame = 900;  // Slurm cuts lines at 1024 bytes.
+constexpr char escape_mark = '%';
+constexpr char field_end = '.';
+
+void append_escaped(std::string& text, unsigned char byte) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  text += {escape_mark, digits[byte >> 4], digits[byte & 15]};
+}
+
+std::string unescaped(std::string_view text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    unsigned char byte = text[i];
+    if (byte == escape_mark && i + 2 < text.size()) {
+      std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16);
+      i += 2;
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::string encode_programs(const std::vector<Program>& programs) {
+  std::string word;
+  const auto add = [&](const std::string& field) {
+    for (const unsigned char byte : field) {
+      if (std::isalnum(byte) != 0 || byte == '_' || byte == '/') {
+        word += static_cast<char>(byte);
+      } else {
+        append_escaped(word, byte);
+      }
+    }
+    word += field_end;
+  };
+  for (const Program& program : programs) {
+    add(std::to_string(program.ranks));
+    add(program.directory);
+    add(std::to_string(program.arguments.size()));
+    for (const std::string& argument : program.arguments) add(argument);
+    add(std::to_string(program.environment.size()));
+    for (const auto& [name, value] : program.environment) {
+      add(name);
+      add(value);
+    }
+  }
+  return word;
+}
+
+std::vector<Program> decode_programs(std::string_view word) {
+  const auto malformed = [] {
+    return Refusal{std::string(proxy_flag) + " is for mpiexec's own use."};
+  };
+  const auto field = [&] {
+    const std::size_t end = word.find(field_end);
+    if (end == std::string_view::npos) throw malformed();
+    return unescaped(std::exchange(word, word.substr(end + 1)).substr(0, end));
+  };
+  const auto number = [&] { return static_cast<int>(parse_integer(field()).value_or(0)); };
+  std::vector<Program> programs;
+  while (!word.empty()) {
+    Program& program = programs.emplace_back();
+    program.ranks = number();
+    program.directory = field();
+    for (int left = number(); left > 0; --left) program.arguments.push_back(field());
+    if (program.arguments.empty()) throw malformed();
+    for (int left = number(); left > 0; --left) {
+      const std::string name = field();
+      program.environment[name] = field();
+    }
+  }
+  return programs;
+}
+
+std::string encode_frame(const Frame& frame) {
+  const std::string head = std::string(frame_mark) + std::to_string(frame.rank) + " " +
+                           std::to_string(frame.stream) + " ";
+  std::string lines;
+  for (std::size_t next = 0; next < frame.bytes.size();) {
+    const std::size_t limit = lines.size() + longest_frame;
+    for (lines += head; next < frame.bytes.size() && lines.size() < limit; ++next) {
+      const unsigned char byte = frame.bytes[next];
+      if (byte < ' ' || byte == escape_mark) {
+        append_escaped(lines, byte);
+      } else {
+        lines += static_cast<char>(byte);
+      }
+    }
+    lines += '\n';
+  }
+  return lines;
+}
+
+std::optional<Frame> decode_frame(std::string_view line) {
+  // A site may have srun put a label in front.
+  const std::size_t mark = line.find(frame_mark);
+  if (mark == std::string_view::npos) return std::nullopt;
+  line.remove_prefix(mark + frame_mark.size());
+  Frame frame;
+  for (int* number : {&frame.rank, &frame.stream}) {
+    const auto [end, error] = std::from_chars(line.begin(), line.end(), *number);
+    if (error != std::errc{} || end == line.end() || *number < 0) return std::nullopt;
+    line = {end + 1, line.end()};
+  }
+  if (frame.stream < STDOUT_FILENO || frame.stream > Frame::reports) return std::nullopt;
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  frame.bytes = unescaped(line);
+  return frame;
+}
+
+}  // namespace bulkhead

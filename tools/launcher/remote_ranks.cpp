@@ -1,0 +1,181 @@
+// Ranks that srun or prterun starts for us, each below a proxy. Neither launcher's exit status can
+// be trusted after a failure, and srun waits minutes for a lost node: only the proxies count.
+#include <sys/wait.h>
+
+#include "tools/installation.hpp"
+#include "tools/launcher/placement.hpp"
+#include "tools/launcher/ranks.hpp"
+#include "tools/launcher/relay.hpp"
+
+namespace bulkhead {
+namespace {
+
+// For a proxy to give the status of a rank that the others take for dead.
+constexpr Nanoseconds proxy_wait = second;
+// For the launcher to end by itself, and then again to obey SIGTERM.
+constexpr Nanoseconds launcher_wait = 2 * second;
+
+// prterun passes on no variables, and srun's own must not be overridden.
+std::vector<Program> programs_to_send(const Options& options) {
+  std::vector<Program> programs = options.programs;
+  for (Program& program : programs) {
+    if (!program.directory.starts_with('/')) {
+      program.directory = current_directory() + "/" + program.directory;
+    }
+    for (const auto& variable : current_environment()) {
+      if (variable.first.starts_with("BULKHEAD_") || variable.first == sites_variable) {
+        program.environment.insert(variable);
+      }
+    }
+  }
+  return programs;
+}
+
+class RemoteRanks final : public Ranks {
+ public:
+  RemoteRanks(const Options& options, Ledger& ledger, Output& output)
+      : options_(options), ledger_(ledger), output_(output), unread_(options.total_ranks()) {}
+
+  void start(int input) override {
+    Program command;
+    command.arguments = launcher_command(options_);
+    name_ = command.arguments[0];
+    const std::string path = find_in_path(name_, environment_value("PATH"));
+    if (path.empty()) {
+      throw Refusal{"starting ranks on other hosts needs " + name_ + ", which is not in PATH. " +
+                        (name_ == "srun" ? "--launcher local runs them on this machine."
+                                         : "Install PRRTE, or run inside a Slurm allocation."),
+                    127};
+    }
+    command.arguments.insert(command.arguments.end(),
+                             {installation_prefix() + "/bin/mpiexec", std::string(proxy_flag),
+                              encode_programs(programs_to_send(options_))});
+    command.environment = current_environment();
+    Pipe frames, errors;
+    // SIGTERM lets it end the ranks, should we be killed.
+    launcher_ = start_child({.path = path,
+                             .program = command,
+                             .input = input,
+                             .output = frames.writer.get(),
+                             .errors = errors.writer.get(),
+                             .group = 0,
+                             .orphan_signal = SIGTERM});
+    frames_ = nonblocking(std::move(frames.reader));
+    errors_ = nonblocking(std::move(errors.reader));
+    ledger_.add_job(options_.total_ranks());
+  }
+
+  void prepare(Poller& poller) override {
+    poller.watch(errors_.get(), POLLIN, [this] { take_errors(); });
+    if (!output_.is_backed_up()) {
+      poller.watch(frames_.get(), POLLIN, [this] { take_frames(); });
+      give_up_on_lost_ranks(poller);
+    }
+    if (launcher_ == 0) return;
+    if (ledger_.all_ended() && next_push_ == INT64_MAX) {
+      next_push_ = monotonic_now() + (any_lost_ ? 0 : launcher_wait);
+    }
+    if (monotonic_now() >= next_push_) push_launcher();
+    poller.wake_by(next_push_);
+  }
+
+  void on_child_end(pid_t child, int wait_status) override {
+    if (child != launcher_) return;
+    launcher_ = 0;
+    while (take_frames() || take_errors()) {
+    }
+    if (!ledger_.all_ended()) {
+      const int status =
+          WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+      const auto& all = ledger_.processes();
+      const auto unaccounted = std::find_if(all.begin(), all.end(), [](const auto& process) {
+        return !process.ended && process.noticed_at == 0;
+      });
+      if (unaccounted != all.end()) {
+        ledger_.end_job(std::max(status, 1), name_ + " ended with status " +
+                                                 std::to_string(status) + " before rank " +
+                                                 std::to_string(unaccounted->rank) + " did");
+      }
+    }
+    for (int index = 0; index < std::ssize(unread_); ++index) ledger_.on_end(index, std::nullopt);
+  }
+
+  // The launchers forward only the user signals. Any other request to end, they take as an order.
+  void signal(int number) override {
+    if (number == SIGUSR1 || number == SIGUSR2) {
+      if (launcher_ != 0) kill(launcher_, number);
+    } else if (number != SIGTSTP && number != SIGCONT) {
+      ledger_.end_job(128 + number, "");
+    }
+  }
+
+  void kill_all() override {
+    if (launcher_ != 0 && !terminated_) push_launcher();
+  }
+
+  bool are_gone() override { return launcher_ == 0; }
+
+ private:
+  void push_launcher() {
+    kill(launcher_, terminated_ ? SIGKILL : SIGTERM);
+    terminated_ = true;
+    next_push_ = monotonic_now() + launcher_wait;
+  }
+
+  void give_up_on_lost_ranks(Poller& poller) {
+    for (int index = 0; index < std::ssize(unread_); ++index) {
+      const Ledger::Process& process = ledger_.processes()[index];
+      if (process.ended || process.noticed_at == 0) continue;
+      poller.wake_by(process.noticed_at + proxy_wait);
+      if (monotonic_now() < process.noticed_at + proxy_wait) continue;
+      any_lost_ = true;
+      ledger_.on_end(index, std::nullopt);
+    }
+  }
+
+  bool take_errors() {
+    std::string bytes;
+    if (!read_more(errors_, bytes)) return false;
+    // Once we have told it to stop, it only complains of that.
+    if (!terminated_) output_.add({-2, STDERR_FILENO}, "", bytes);
+    return true;
+  }
+
+  bool take_frames() {
+    if (!read_more(frames_, partial_line_)) return false;
+    std::string_view rest = partial_line_;
+    for (std::size_t end = 0; (end = rest.find('\n')) != rest.npos; rest.remove_prefix(end + 1)) {
+      const std::optional<Frame> frame = decode_frame(rest.substr(0, end));
+      if (!frame || frame->rank >= std::ssize(unread_)) {
+        output_.add({-2, STDOUT_FILENO}, "", rest.substr(0, end + 1));
+      } else if (frame->stream == Frame::reports) {
+        ledger_.on_reports(unread_[frame->rank] += frame->bytes);
+      } else {
+        ledger_.on_output(frame->rank, frame->stream, frame->bytes);
+      }
+    }
+    partial_line_ = std::string(rest);
+    return true;
+  }
+
+  const Options& options_;
+  Ledger& ledger_;
+  Output& output_;
+  std::vector<std::string> unread_;  // Each rank's unfinished report.
+  std::string name_;
+  pid_t launcher_ = 0;
+  Descriptor frames_;
+  Descriptor errors_;
+  std::string partial_line_;
+  bool any_lost_ = false;
+  bool terminated_ = false;
+  Nanoseconds next_push_ = INT64_MAX;
+};
+
+}  // namespace
+
+std::unique_ptr<Ranks> remote_ranks(const Options& options, Ledger& ledger, Output& output) {
+  return std::make_unique<RemoteRanks>(options, ledger, output);
+}
+
+}  // namespace bulkhead

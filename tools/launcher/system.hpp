@@ -1,0 +1,78 @@
+// Small wrappers around the operating system.
+#pragma once
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/clock.hpp"
+
+namespace bulkhead {
+
+// Thrown when a job cannot be started. `main` prints it as one line.
+struct Refusal {
+  static constexpr int bad_usage = 2;
+  std::string message;
+  int status = bad_usage;
+};
+
+// Throws a Refusal that ends with errno's text.
+[[noreturn]] void refuse_for_errno(const std::string& what, int status = 1);
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() { reset(); }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+  void reset() {
+    if (number_ >= 0) close(std::exchange(number_, -1));
+  }
+
+ private:
+  int number_;
+};
+
+struct Pipe {
+  Pipe();
+  Descriptor reader;
+  Descriptor writer;
+};
+
+Descriptor nonblocking(Descriptor descriptor);
+
+// Appends what one read gives, and says if that was anything. Closes `from` at its end.
+bool read_more(Descriptor& from, std::string& into);
+
+// One round of waiting: say what to wait for, then `wait`.
+class Poller {
+ public:
+  void watch(int descriptor, short events, std::function<void()> on_ready);
+  void wake_by(Nanoseconds time) { deadline_ = std::min(deadline_, time); }
+  void wait();
+
+ private:
+  std::vector<pollfd> descriptors_;
+  std::vector<std::function<void()>> handlers_;
+  Nanoseconds deadline_ = INT64_MAX;
+};
+
+using Environment = std::map<std::string, std::string>;
+Environment current_environment();
+std::string environment_value(const char* name);  // "" if unset.
+
+std::string host_name();
+std::string current_directory();
+
+}  // namespace bulkhead

@@ -1,0 +1,30 @@
+tool_arguments = [
+  '-DBULKHEAD_LIBDIR="@0@"'.format(get_option('libdir')),
+  '-DBULKHEAD_INCLUDEDIR="@0@"'.format(get_option('includedir')),
+]
+# Loading the C++ runtime would be a good part of a launch.
+tool = {
+  'cpp_args': tool_arguments,
+  'link_args': ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections'],
+  'install': true,
+} + one_unit
+
+executable('mpiexec',
+  files(
+    'launcher/binding.cpp', 'launcher/child.cpp', 'launcher/hosts.cpp', 'launcher/ledger.cpp',
+    'launcher/local_ranks.cpp', 'launcher/main.cpp', 'launcher/options.cpp', 'launcher/other_mpis.cpp',
+    'launcher/output.cpp', 'launcher/placement.cpp', 'launcher/pmix_server.cpp', 'launcher/proxy.cpp',
+    'launcher/relay.cpp', 'launcher/remote_ranks.cpp', 'launcher/supervisor.cpp', 'launcher/system.cpp',
+  ),
+  dependencies: [internal, pmix, hwloc], link_with: [core_launch, core_base], kwargs: tool)
+executable('bulkhead-info', 'info.cpp',
+  dependencies: [internal, pmix], link_with: [core_launch, core_base], kwargs: tool)
+executable('mpicc', 'compiler_wrapper.cpp',
+  include_directories: include_directories('..'), kwargs: tool)
+
+foreach name, target : {
+  'mpirun': 'mpiexec', 'oshrun': 'mpiexec',
+  'mpicxx': 'mpicc', 'mpic++': 'mpicc', 'oshcc': 'mpicc', 'oshcxx': 'mpicc',
+}
+  install_symlink(name, pointing_to: target, install_dir: get_option('bindir'))
+endforeach
