@@ -28,6 +28,11 @@ struct Redirection {
 };
 constinit thread_local Redirection redirection{};
 
+int as_tool_error(int code) {
+  if (code >= MPI_T_ERR_CANNOT_INIT) return code;
+  return code == MPI_ERR_NO_MEM ? MPI_T_ERR_MEMORY : MPI_T_ERR_INVALID;
+}
+
 const ErrorScope* scope_without_object() {
   if (!entry::self_handler_chosen) return find_object<Communicator>(MPI_COMM_WORLD);
   return find_object<Communicator>(MPI_COMM_SELF);
@@ -87,7 +92,7 @@ Verdict judge(const char* call, Concern concern, Status status) {
   const Redirection redirected = std::exchange(redirection, {});
   const auto redirected_scope = Ref<ErrorScope>::adopt(redirected.scope);
   if (concern.kind == ObjectKind::none) {
-    const int code = status.code == MPI_ERR_NO_MEM ? MPI_T_ERR_MEMORY : status.code;
+    const int code = as_tool_error(status.code);
     return {{Action::returns}, 0, code, code};
   }
   if (status.code == MPI_ERR_NO_MEM && concern.abandon && !concern.body_agrees_on_shortage) {

@@ -6,6 +6,8 @@
 namespace bulkhead {
 namespace {
 
+bool concurrency_claimed = false;
+
 void predefine_as(Object& object, const void* handle) {
   handles.predefine(object, static_cast<int>(handle_value(handle)));
 }
@@ -21,7 +23,8 @@ void predefine_as(Object& object, const void* handle) {
 
 Status open_client(int thread_level) {
   predefine_as(Group::empty(), MPI_GROUP_EMPTY);
-  BULKHEAD_TRY(acquire_runtime(thread_level == MPI_THREAD_MULTIPLE));
+  concurrency_claimed |= thread_level == MPI_THREAD_MULTIPLE;
+  BULKHEAD_TRY(acquire_runtime(concurrency_claimed));
   ++entry::client_count;
   return {};
 }
@@ -36,6 +39,12 @@ void close_client() {
     }
   }
   release_runtime();
+}
+
+int claim_thread_level(int required) {
+  if (required != MPI_THREAD_MULTIPLE) return required;
+  if (!runtime_is_up()) concurrency_claimed = true;
+  return concurrency_claimed ? required : MPI_THREAD_SERIALIZED;
 }
 
 const char* thread_level_name(int level) {

@@ -179,6 +179,7 @@ KINDS = {
     "string": Kind("const char*", "const char*", before=POINTER),
     "string_out": Kind("char*", "char*", before=POINTER),
     "function": Kind("$1*", "$1*", before=attempt('check_pointer($ ? "" : nullptr, "$")')),
+    "pointer": Kind("$1*", "$1*", before=POINTER),
     "raw": Kind("$1", "$1"),
     "opaque": Kind("$1", "const void*"),
     "opaque_out": Kind("$1", "void*"),

@@ -1,0 +1,193 @@
+// Performance variables.
+#include "core/engine/message.hpp"
+#include "mpi/entry/immortal.hpp"
+#include "mpi/tool/tool.hpp"
+
+namespace bulkhead {
+namespace {
+
+using tool::Category;
+
+constexpr tool::Counter counter_table[] = {
+    {"messages_sent", Category::messages, MPI_T_PVAR_CLASS_COUNTER,
+     [] { return message_counters.messages_sent; }, "Messages sent, the library's own included"},
+    {"bytes_sent", Category::messages, MPI_T_PVAR_CLASS_AGGREGATE,
+     [] { return message_counters.bytes_sent; }, "Bytes in the messages sent"},
+    {"messages_received", Category::messages, MPI_T_PVAR_CLASS_COUNTER,
+     [] { return message_counters.messages_received; },
+     "Messages received, the library's own included"},
+    {"bytes_received", Category::messages, MPI_T_PVAR_CLASS_AGGREGATE,
+     [] { return message_counters.bytes_received; }, "Bytes in the messages received"},
+    {"posted_receives", Category::messages, MPI_T_PVAR_CLASS_LEVEL,
+     [] { return message_counters.posted_receives; }, "Receives that wait for a message"},
+    {"unexpected_messages", Category::messages, MPI_T_PVAR_CLASS_LEVEL,
+     [] { return message_counters.unexpected_messages; }, "Messages that wait for a receive"},
+    {"failed_processes", Category::failures, MPI_T_PVAR_CLASS_LEVEL,
+     [] { return std::uint64_t{known_deaths().size()}; }, "Processes known here to have failed"},
+};
+
+// A level is always on and cannot be changed. The others count only while started.
+bool is_level(const tool::Counter& counter) {
+  return counter.variable_class == MPI_T_PVAR_CLASS_LEVEL;
+}
+
+struct Meter {
+  std::uint64_t value() const {
+    if (is_level(*counter)) return counter->read();
+    return banked + (started ? counter->read() - mark : 0);
+  }
+  void set(std::uint64_t value, bool start) {
+    banked = value;
+    mark = counter->read();
+    started = start;
+  }
+
+  const tool::Counter* counter;
+  std::uint64_t banked = 0;
+  std::uint64_t mark = 0;
+  bool started = false;
+};
+
+using MeterSession = tool::Registry<Meter>;
+Immortal<tool::Registry<MeterSession>> meter_sessions;
+
+Result<MeterSession*> find_meter_session(MPI_T_pvar_session session) {
+  BULKHEAD_TRY(tool::check_open());
+  if (MeterSession* found = meter_sessions->find(session)) return found;
+  return Status{MPI_T_ERR_INVALID_SESSION};
+}
+
+Result<Meter*> find_meter(MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
+  auto meters = find_meter_session(session);
+  if (!meters) return meters.status();
+  if (Meter* found = (*meters)->find(handle)) return found;
+  return Status{MPI_T_ERR_INVALID_HANDLE};
+}
+
+// `refusal` is the error for a level. MPI_T_PVAR_ALL_HANDLES skips levels.
+Status change_meters(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int refusal,
+                     void (*change)(Meter&)) {
+  if (handle == MPI_T_PVAR_ALL_HANDLES) {
+    auto meters = find_meter_session(session);
+    if (!meters) return meters.status();
+    for (const auto& meter : (*meters)->items()) {
+      if (!is_level(*meter->counter)) change(*meter);
+    }
+    return {};
+  }
+  auto meter = find_meter(session, handle);
+  if (!meter) return meter.status();
+  if (is_level(*(*meter)->counter)) return {refusal};
+  change(**meter);
+  return {};
+}
+
+}  // namespace
+
+std::span<const tool::Counter> tool::counters() { return counter_table; }
+void tool::close_counters() { meter_sessions->clear(); }
+
+namespace api {
+
+Status t_pvar_get_num(int& num_pvar) {
+  BULKHEAD_TRY(tool::check_open());
+  num_pvar = std::size(counter_table);
+  return {};
+}
+
+Status t_pvar_get_index(const char* name, int var_class, int& pvar_index) {
+  BULKHEAD_TRY(tool::check_open());
+  for (const tool::Counter& counter : counter_table) {
+    if (counter.variable_class != var_class || std::strcmp(counter.name, name) != 0) continue;
+    pvar_index = static_cast<int>(&counter - counter_table);
+    return {};
+  }
+  return {MPI_T_ERR_INVALID_NAME};
+}
+
+Status t_pvar_get_info(int pvar_index, char* name, int* name_len, int* verbosity, int* var_class,
+                       MPI_Datatype* datatype, MPI_T_enum* enumtype, char* desc, int* desc_len,
+                       int* bind, int* readonly, int* continuous, int* atomic) {
+  BULKHEAD_TRY(tool::check_index(pvar_index, std::size(counter_table)));
+  const tool::Counter& counter = counter_table[pvar_index];
+  tool::give_text(name, name_len, counter.name);
+  tool::give_text(desc, desc_len, counter.description);
+  tool::give(verbosity, MPI_T_VERBOSITY_USER_BASIC);
+  tool::give(var_class, counter.variable_class);
+  tool::give(datatype, MPI_UNSIGNED_LONG_LONG);
+  tool::give(enumtype, MPI_T_ENUM_NULL);
+  tool::give(bind, MPI_T_BIND_NO_OBJECT);
+  tool::give(readonly, is_level(counter));
+  tool::give(continuous, is_level(counter));
+  tool::give(atomic, !is_level(counter));
+  return {};
+}
+
+Status t_pvar_session_create(MPI_T_pvar_session* session) {
+  BULKHEAD_TRY(tool::check_open());
+  *session = reinterpret_cast<MPI_T_pvar_session>(&meter_sessions->add({}));
+  return {};
+}
+
+Status t_pvar_session_free(MPI_T_pvar_session* session) {
+  BULKHEAD_TRY(find_meter_session(*session).status());
+  meter_sessions->remove(std::exchange(*session, MPI_T_PVAR_SESSION_NULL));
+  return {};
+}
+
+Status t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void* /*obj_handle*/,
+                           MPI_T_pvar_handle* handle, int& count) {
+  auto meters = find_meter_session(session);
+  if (!meters) return meters.status();
+  BULKHEAD_TRY(tool::check_index(pvar_index, std::size(counter_table)));
+  *handle = reinterpret_cast<MPI_T_pvar_handle>(&(*meters)->add({&counter_table[pvar_index]}));
+  count = 1;
+  return {};
+}
+
+Status t_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle* handle) {
+  BULKHEAD_TRY(find_meter(session, *handle).status());
+  meter_sessions->find(session)->remove(std::exchange(*handle, MPI_T_PVAR_HANDLE_NULL));
+  return {};
+}
+
+Status t_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
+  return change_meters(session, handle, MPI_T_ERR_PVAR_NO_STARTSTOP,
+                       [](Meter& meter) { meter.set(meter.value(), true); });
+}
+
+Status t_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
+  return change_meters(session, handle, MPI_T_ERR_PVAR_NO_STARTSTOP,
+                       [](Meter& meter) { meter.set(meter.value(), false); });
+}
+
+Status t_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
+  return change_meters(session, handle, MPI_T_ERR_PVAR_NO_WRITE,
+                       [](Meter& meter) { meter.set(0, meter.started); });
+}
+
+Status t_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void* buf) {
+  auto meter = find_meter(session, handle);
+  if (!meter) return meter.status();
+  const std::uint64_t value = (*meter)->value();
+  std::memcpy(buf, &value, sizeof value);
+  return {};
+}
+
+Status t_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void* buf) {
+  BULKHEAD_TRY(t_pvar_read(session, handle, buf));
+  return t_pvar_reset(session, handle);
+}
+
+Status t_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void* buf) {
+  auto meter = find_meter(session, handle);
+  if (!meter) return meter.status();
+  if (is_level(*(*meter)->counter)) return {MPI_T_ERR_PVAR_NO_WRITE};
+  std::uint64_t value = 0;
+  std::memcpy(&value, buf, sizeof value);
+  (*meter)->set(value, (*meter)->started);
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead
