@@ -21,7 +21,7 @@ template <int half>
 }
 
 // For short runs a call to memcpy costs more than the copy.
-inline void copy_run(std::byte* to, const std::byte* from, Count size) {
+[[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, Count size) {
   if (size <= 16) {
     if (size >= 8) return copy_both_ends<8>(to, from, size);
     if (size >= 4) return copy_both_ends<4>(to, from, size);
@@ -38,7 +38,7 @@ template <bool packing>
 struct Copier {
   std::byte* packed;
 
-  void run(Address at, Count size) {
+  [[gnu::always_inline]] void run(Address at, Count size) {
     auto* memory = reinterpret_cast<std::byte*>(at);
     copy_run(packing ? packed : memory, packing ? memory : packed, size);
     packed += size;
