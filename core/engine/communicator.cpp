@@ -61,6 +61,12 @@ Communicator::~Communicator() {
   for (Observer& observer : observers()) observer.on_retired(*this);
 }
 
+const char* Communicator::name() const {
+  if (const auto* given = attachment<CommunicatorName>()) return given->text;
+  if (handle() == reinterpret_cast<Count>(MPI_COMM_WORLD)) return "MPI_COMM_WORLD";
+  return handle() == reinterpret_cast<Count>(MPI_COMM_SELF) ? "MPI_COMM_SELF" : "";
+}
+
 void Communicator::revoke() {
   if (std::exchange(revoked_, true)) return;
   const Ref<Communicator> keep = retain(*this);

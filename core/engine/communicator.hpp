@@ -21,9 +21,12 @@ enum class CommunicatorSlot : std::uint8_t {
   hints,
   topology,
   send_buffer,
-  session,
-  partitioned,
   count,
+};
+
+struct CommunicatorName : Attachment {
+  static constexpr CommunicatorSlot slot = CommunicatorSlot::name;
+  char text[MPI_MAX_OBJECT_NAME];
 };
 
 // The values of the info keys mpi_error_range and mpi_error_uniform.
@@ -45,6 +48,7 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   bool is_inter() const { return static_cast<bool>(remote_); }
   int rank() const { return rank_; }
   int size() const { return local_->size(); }
+  const char* name() const;
   Context context() const { return context_; }
   Mailbox& mailbox() const { return *mailbox_; }
 

@@ -5,7 +5,7 @@
 namespace bulkhead {
 namespace {
 
-// A block of 2^26 serials has 4,095 children, each of those 63, and each of those 63.
+// A fresh block has 4,095 children, each of those 63, and each of those 63.
 constexpr std::uint32_t fresh_block_bits = 24 + channel_bits;
 constexpr std::uint32_t no_rank = UINT32_MAX;
 

@@ -12,8 +12,10 @@ enum class Channel : std::uint8_t {
   collective,        // Fails once any member is dead.
   local_collective,  // The same, but its ranks are the local group's, on an intercommunicator too.
   service,           // The library's own point-to-point traffic; fails as `user` does.
+  partition_pairing,
+  partition_data,
 };
-inline constexpr int channel_bits = 2;
+inline constexpr int channel_bits = 3;
 
 struct Context {
   std::uint64_t origin = 0;  // The packed name of the process that minted it.

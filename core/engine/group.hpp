@@ -27,6 +27,8 @@ class Group : public Object {
   // How many members are known to be dead.
   int dead_count() const;
 
+  Ref<Object> session;  // The one that it derives from; null in the world model.
+
  private:
   explicit Group(std::vector<Peer*> members);
 

@@ -51,6 +51,7 @@ class Transfer : public Request,
 
   Status query() override;
   Peer* awaited() const override { return peer_; }
+  int awaited_tag() const override { return envelope_.tag; }
   Communicator& comm() const { return static_cast<Communicator&>(*scope); }
   Channel channel() const { return envelope_.channel(); }
   const Envelope& envelope() const { return envelope_; }

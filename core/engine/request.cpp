@@ -4,7 +4,11 @@
 
 namespace bulkhead {
 
+constinit RequestCounts request_counts;
+
 void Request::complete(int error) {
+  ++request_counts.completed;
+  request_counts.failed += error != MPI_SUCCESS;
   completion.error = error;
   phase_ = Phase::completed;
   note_activity();

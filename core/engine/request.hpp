@@ -62,6 +62,7 @@ class Request : public Object {
   virtual Status conclude() { return {}; }
   // The one process that it waits for, if known: polled first, and named when a job times out.
   virtual Peer* awaited() const { return nullptr; }
+  virtual int awaited_tag() const { return MPI_ANY_TAG; }
 
   Completion completion;
   Ref<ErrorScope> scope;  // Whose handler gets its errors; null for MPI_COMM_SELF's.
@@ -71,5 +72,11 @@ class Request : public Object {
  private:
   Phase phase_ = Phase::inactive;
 };
+
+struct RequestCounts {
+  std::uint64_t completed = 0;
+  std::uint64_t failed = 0;
+};
+extern constinit RequestCounts request_counts;
 
 }  // namespace bulkhead

@@ -2,21 +2,6 @@
 #include "mpi/entry/entry.hpp"
 
 namespace bulkhead {
-namespace {
-
-struct CommunicatorName : Attachment {
-  static constexpr CommunicatorSlot slot = CommunicatorSlot::name;
-  char text[MPI_MAX_OBJECT_NAME];
-};
-
-const char* name_of(const Communicator& comm) {
-  if (const auto* name = comm.attachment<CommunicatorName>()) return name->text;
-  if (handle_of<MPI_Comm>(comm) == MPI_COMM_WORLD) return "MPI_COMM_WORLD";
-  return handle_of<MPI_Comm>(comm) == MPI_COMM_SELF ? "MPI_COMM_SELF" : "";
-}
-
-}  // namespace
-
 namespace api {
 
 Status comm_set_name(Communicator& comm, const char* comm_name) {
@@ -27,7 +12,7 @@ Status comm_set_name(Communicator& comm, const char* comm_name) {
 }
 
 Status comm_get_name(Communicator* comm, char* comm_name, int& resultlen) {
-  resultlen = copy_string(comm_name, MPI_MAX_OBJECT_NAME, comm ? name_of(*comm) : "MPI_COMM_NULL");
+  resultlen = copy_string(comm_name, MPI_MAX_OBJECT_NAME, comm ? comm->name() : "MPI_COMM_NULL");
   return {};
 }
 

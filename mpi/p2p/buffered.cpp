@@ -1,0 +1,165 @@
+// Buffered sends. An attached buffer sets how many bytes may wait; the bytes themselves are on the
+// heap, so fragmentation never refuses a message that the standard's model would take.
+#include "mpi/p2p/p2p.hpp"
+#include "mpi/session/session.hpp"
+
+namespace bulkhead {
+namespace {
+
+// A message in the buffer, or a flush that waits for those before it.
+struct BufferEntry : Listed<BufferEntry> {
+  Request* flush = nullptr;
+};
+
+class SendBuffer : public Counted {
+ public:
+  SendBuffer(void* address, Count size) : address(address), size(size) {}
+
+  bool has_room(Count bytes) const { return address == MPI_BUFFER_AUTOMATIC || bytes <= size - used; }
+  void complete_flushes() {
+    while (!entries.empty() && entries.front().flush) entries.pop_front().flush->complete();
+  }
+
+  void* const address;
+  const Count size;
+  Count used = 0;
+  BorrowedList<BufferEntry> entries;
+};
+
+struct AttachedBuffer : Attachment {
+  static constexpr CommunicatorSlot slot = CommunicatorSlot::send_buffer;
+  Ref<SendBuffer> buffer;
+};
+
+// Nobody can be told of its failure, as with any send that has already returned.
+class BufferedSend final : public CopiedSend, BufferEntry, RequestListener {
+ public:
+  BufferedSend(const Data& data, SendBuffer& buffer) : CopiedSend(data), buffer_(retain(buffer)) {
+    listener = this;
+    buffer.used += bytes();
+    buffer.entries.push_back(*this);
+  }
+
+ private:
+  void on_complete(Request& /*request*/) override {
+    buffer_->used -= bytes();
+    BufferEntry::unlink();
+    buffer_->complete_flushes();
+  }
+
+  Ref<SendBuffer> buffer_;
+};
+
+struct BufferFlush final : Request, BufferEntry {
+  BufferFlush(SendBuffer* buffer, ErrorScope* owner) {
+    scope = retain(owner);
+    flush = this;
+    begin();
+    if (!buffer) {
+      complete();
+      return;
+    }
+    buffer->entries.push_back(*this);
+    buffer->complete_flushes();
+  }
+};
+
+Ref<SendBuffer> process_buffer;
+
+SendBuffer* buffer_in(const Attachment* attachment) {
+  return attachment ? static_cast<const AttachedBuffer*>(attachment)->buffer.get() : nullptr;
+}
+SendBuffer* buffer_of(const Communicator& comm) { return buffer_in(comm.attachment<AttachedBuffer>()); }
+SendBuffer* buffer_of(const Session& session) { return buffer_in(session.send_buffer.get()); }
+
+Ref<SendBuffer>& place_in(Communicator& comm) {
+  auto* attached = comm.attachment<AttachedBuffer>();
+  return (attached ? *attached : comm.attach(std::make_unique<AttachedBuffer>())).buffer;
+}
+Ref<SendBuffer>& place_in(Session& session) {
+  if (!session.send_buffer) session.send_buffer = std::make_unique<AttachedBuffer>();
+  return static_cast<AttachedBuffer&>(*session.send_buffer).buffer;
+}
+
+SendBuffer* buffer_for(const Communicator& comm) {
+  if (SendBuffer* own = buffer_of(comm)) return own;
+  const auto* session = static_cast<const Session*>(comm.group().session.get());
+  SendBuffer* shared = session ? buffer_of(*session) : nullptr;
+  return shared ? shared : process_buffer.get();
+}
+
+Status attach_to(Ref<SendBuffer>& place, void* address, Count size) {
+  if (address == MPI_BUFFER_AUTOMATIC) size = 0;
+  BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_ARG));
+  if (!address && size > 0) return fail(MPI_ERR_BUFFER, "buffer is a null pointer");
+  if (place) return fail(MPI_ERR_BUFFER, "a buffer is already attached; detach it first");
+  place = make<SendBuffer>(address, size);
+  return {};
+}
+
+Status flush_buffer(SendBuffer* buffer) {
+  const BufferFlush flush(buffer, nullptr);
+  wait_until([&] { return !flush.in_flight(); });
+  return {};
+}
+
+Status start_flush(SendBuffer* buffer, ErrorScope* owner, Ref<Request>& request) {
+  request = make<BufferFlush>(buffer, owner);
+  return {};
+}
+
+Status detach_from(Ref<SendBuffer>& place, void*& address, Count& size) {
+  const Ref<SendBuffer> buffer = std::exchange(place, nullptr);
+  address = buffer ? buffer->address : nullptr;
+  size = buffer ? buffer->size : 0;
+  return flush_buffer(buffer.get());
+}
+
+}  // namespace
+
+Status buffered_send(Data data, const Address& to) {
+  if (to.rank == MPI_PROC_NULL) return {};
+  const Ref<SendBuffer> buffer = retain(buffer_for(to.comm));
+  if (!buffer) return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
+  while (!buffer->has_room(data.bytes)) {
+    if (progress()) continue;
+    return fail(MPI_ERR_BUFFER, "the message has %ld bytes, but %ld of the buffer's %ld are free",
+                data.bytes, buffer->size - buffer->used, buffer->size);
+  }
+  if (!try_send(data, to)) make<BufferedSend>(data, *buffer)->post_copy(to);
+  return {};
+}
+
+namespace api {
+
+Status buffer_attach(void* buffer, Count size) { return attach_to(process_buffer, buffer, size); }
+Status buffer_detach(void*& buffer_addr, Count& size) {
+  return detach_from(process_buffer, buffer_addr, size);
+}
+Status buffer_flush() { return flush_buffer(process_buffer.get()); }
+Status buffer_iflush(Ref<Request>& request) { return start_flush(process_buffer.get(), nullptr, request); }
+
+Status comm_attach_buffer(Communicator& comm, void* buffer, Count size) {
+  return attach_to(place_in(comm), buffer, size);
+}
+Status comm_detach_buffer(Communicator& comm, void*& buffer_addr, Count& size) {
+  return detach_from(place_in(comm), buffer_addr, size);
+}
+Status comm_flush_buffer(Communicator& comm) { return flush_buffer(buffer_of(comm)); }
+Status comm_iflush_buffer(Communicator& comm, Ref<Request>& request) {
+  return start_flush(buffer_of(comm), &comm, request);
+}
+
+Status session_attach_buffer(Session& session, void* buffer, Count size) {
+  return attach_to(place_in(session), buffer, size);
+}
+Status session_detach_buffer(Session& session, void*& buffer_addr, Count& size) {
+  return detach_from(place_in(session), buffer_addr, size);
+}
+Status session_flush_buffer(Session& session) { return flush_buffer(buffer_of(session)); }
+Status session_iflush_buffer(Session& session, Ref<Request>& request) {
+  return start_flush(buffer_of(session), &session, request);
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,270 @@
+// The wait and test families.
+#include "mpi/p2p/p2p.hpp"
+
+namespace bulkhead {
+namespace {
+
+// MPI_Request_get_status and its kin only peek.
+enum class Use : bool { peek, consume };
+
+bool is_active(const Request* request) {
+  return request && request->phase() != Request::Phase::inactive;
+}
+
+// It has completed, or a wait for it must return MPIX_ERR_PROC_FAILED_PENDING.
+bool is_ready(Request& request) {
+  return !request.in_flight() || (!known_deaths().empty() && !request.interruption().ok());
+}
+
+bool has_trouble(Request* request) {
+  if (!is_active(request)) return false;
+  return request->in_flight() ? is_ready(*request) : request->completion.error != MPI_SUCCESS;
+}
+
+Awaited awaited_by(const Request& request) {
+  const bool on_comm = request.scope && request.scope->kind() == ObjectKind::communicator;
+  return {request.awaited(), on_comm ? static_cast<Communicator*>(request.scope.get()) : nullptr,
+          request.awaited_tag()};
+}
+
+// Collects ready requests, and remembers the first error with the object that it belongs to.
+class Harvest {
+ public:
+  explicit Harvest(Use use) : use_(use) {}
+
+  int take(Held<Request> request, StatusOut status) {
+    Status outcome = request->in_flight() ? request->interruption() : request->query();
+    const bool ends = use_ == Use::consume && !request->in_flight();
+    if (ends) {
+      const Status concluded = request->conclude();
+      if (outcome.ok()) outcome = concluded;
+    }
+    status.set(request->completion);
+    if (!outcome.ok() && first_failure_.ok()) [[unlikely]] {
+      first_failure_ = outcome;
+      scope_ = request->scope;
+    }
+    if (ends && request->persistent) {
+      request->make_inactive();
+    } else if (ends) {
+      request.free();
+    }
+    return outcome.code;
+  }
+
+  // For the calls with an array of statuses, whose error fields are set only if some request
+  // failed. `statuses[0..position)` are those taken so far.
+  void take_into(Held<Request> request, StatusOut statuses, Count position) {
+    const bool failed_before = failed();
+    const int code = take(request, statuses[position]);
+    if (!failed()) return;
+    for (Count earlier = 0; earlier < position && !failed_before; ++earlier) {
+      statuses[earlier].set_error(MPI_SUCCESS);
+    }
+    statuses[position].set_error(code);
+  }
+
+  bool failed() const { return !first_failure_.ok(); }
+  Status raise() const { return raise_on(scope_.get(), first_failure_); }
+  Status raise_for_array() const {
+    return failed() ? raise_in_status(scope_.get(), first_failure_) : Status{};
+  }
+
+ private:
+  Use use_;
+  Status first_failure_;
+  Ref<ErrorScope> scope_;
+};
+
+void set_empty(StatusOut status) {
+  status.set({});
+  status.set_error(MPI_SUCCESS);
+}
+
+// Spares a wait from walking a long array when nothing can have changed.
+class Change {
+ public:
+  explicit Change(const std::uint64_t& counter) : counter_(counter) {}
+  bool happened() {
+    const std::uint64_t now = counter_ + known_deaths().size();
+    return std::exchange(seen_, now) != now;
+  }
+
+ private:
+  const std::uint64_t& counter_;
+  std::uint64_t seen_ = UINT64_MAX;
+};
+
+template <class Predicate>
+Count find_request(Handles<Request> requests, Predicate predicate) {
+  for (Count index = 0; index < requests.size(); ++index) {
+    if (predicate(requests[index])) return index;
+  }
+  return -1;
+}
+
+Count find_ready(Handles<Request> requests) {
+  return find_request(requests, [](Request* request) { return is_active(request) && is_ready(*request); });
+}
+
+void await_any(Handles<Request> requests) {
+  const Count first = find_request(requests, is_active);
+  if (first < 0) return;
+  Awaited awaited = awaited_by(*requests[first]);
+  if (requests.size() > 1) awaited.peer = nullptr;
+  Change completion(request_counts.completed);
+  wait_until([&] { return completion.happened() && find_ready(requests) >= 0; }, awaited);
+}
+
+void await_all_or_trouble(Handles<Request> requests) {
+  Change failure(request_counts.failed);
+  bool trouble = false;
+  for (Count index = 0; index < requests.size() && !trouble; ++index) {
+    const Request* request = requests[index];
+    if (!request || !request->in_flight()) continue;
+    wait_until(
+        [&] {
+          if (!request->in_flight()) return true;
+          return trouble = failure.happened() && find_request(requests, has_trouble) >= 0;
+        },
+        awaited_by(*request));
+  }
+}
+
+Status take_one(Use use, Held<Request> request, bool& flag, StatusOut status) {
+  flag = !request || !request->in_flight();
+  if (!is_active(request.get())) {
+    set_empty(status);
+    return {};
+  }
+  if (!is_ready(*request)) return {};
+  Harvest harvest(use);
+  harvest.take(request, status);
+  return harvest.raise();
+}
+
+Status take_any(Use use, Handles<Request> requests, int& index, bool& flag, StatusOut status) {
+  const Count ready = find_ready(requests);
+  index = ready < 0 ? MPI_UNDEFINED : static_cast<int>(ready);
+  if (ready >= 0) return take_one(use, requests.held(ready), flag, status);
+  flag = find_request(requests, is_active) < 0;
+  if (flag) set_empty(status);
+  return {};
+}
+
+Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut statuses) {
+  flag = find_request(requests, [](Request* request) { return request && request->in_flight(); }) < 0;
+  if (!flag && find_request(requests, has_trouble) < 0) return {};
+  Harvest harvest(use);
+  for (Count index = 0; index < requests.size(); ++index) {
+    const Held<Request> request = requests.held(index);
+    if (!is_active(request.get())) {
+      set_empty(statuses[index]);
+    } else if (flag) {
+      harvest.take_into(request, statuses, index);
+    } else {
+      statuses[index].set_error(is_ready(*request) ? harvest.take(request, statuses[index])
+                                                   : MPI_ERR_PENDING);
+    }
+  }
+  return harvest.raise_for_array();
+}
+
+Status take_some(Use use, Handles<Request> requests, int& count, std::span<int> indices,
+                 StatusOut statuses) {
+  Harvest harvest(use);
+  count = find_request(requests, is_active) < 0 ? MPI_UNDEFINED : 0;
+  for (Count index = 0; index < requests.size(); ++index) {
+    const Held<Request> request = requests.held(index);
+    if (!is_active(request.get()) || !is_ready(*request)) continue;
+    harvest.take_into(request, statuses, count);
+    indices[count++] = static_cast<int>(index);
+  }
+  return harvest.raise_for_array();
+}
+
+// A send that a link holds back has not left until someone completes it.
+void advance(const Request* request) {
+  if (request && request->in_flight()) return progress_once();
+  flush_held_frames();
+}
+
+}  // namespace
+
+namespace api {
+
+Status wait(Held<Request> request, StatusOut status) {
+  flush_held_frames();
+  if (request && request->in_flight()) {
+    wait_until([&] { return is_ready(*request); }, awaited_by(*request));
+  }
+  bool flag = false;
+  return take_one(Use::consume, request, flag, status);
+}
+
+Status test(Held<Request> request, bool& flag, StatusOut status) {
+  advance(request.get());
+  return take_one(Use::consume, request, flag, status);
+}
+
+Status request_get_status(Request* request, bool& flag, StatusOut status) {
+  advance(request);
+  return take_one(Use::peek, {nullptr, request}, flag, status);
+}
+
+Status waitall(int /*count*/, Handles<Request> requests, StatusOut statuses) {
+  flush_held_frames();
+  await_all_or_trouble(requests);
+  bool flag = false;
+  return take_all(Use::consume, requests, flag, statuses);
+}
+
+Status testall(int /*count*/, Handles<Request> requests, bool& flag, StatusOut statuses) {
+  progress_once();
+  return take_all(Use::consume, requests, flag, statuses);
+}
+
+Status request_get_status_all(int /*count*/, Handles<Request> requests, bool& flag, StatusOut statuses) {
+  progress_once();
+  return take_all(Use::peek, requests, flag, statuses);
+}
+
+Status waitany(int /*count*/, Handles<Request> requests, int& index, StatusOut status) {
+  flush_held_frames();
+  await_any(requests);
+  bool flag = false;
+  return take_any(Use::consume, requests, index, flag, status);
+}
+
+Status testany(int /*count*/, Handles<Request> requests, int& index, bool& flag, StatusOut status) {
+  progress_once();
+  return take_any(Use::consume, requests, index, flag, status);
+}
+
+Status request_get_status_any(int /*count*/, Handles<Request> requests, int& index, bool& flag,
+                              StatusOut status) {
+  progress_once();
+  return take_any(Use::peek, requests, index, flag, status);
+}
+
+Status waitsome(int /*incount*/, Handles<Request> requests, int& outcount, std::span<int> indices,
+                StatusOut statuses) {
+  progress();
+  await_any(requests);
+  return take_some(Use::consume, requests, outcount, indices, statuses);
+}
+
+Status testsome(int /*incount*/, Handles<Request> requests, int& outcount, std::span<int> indices,
+                StatusOut statuses) {
+  progress_once();
+  return take_some(Use::consume, requests, outcount, indices, statuses);
+}
+
+Status request_get_status_some(int /*incount*/, Handles<Request> requests, int& outcount,
+                               std::span<int> indices, StatusOut statuses) {
+  progress_once();
+  return take_some(Use::peek, requests, outcount, indices, statuses);
+}
+
+}  // namespace api
+}  // namespace bulkhead

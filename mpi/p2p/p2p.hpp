@@ -1,0 +1,30 @@
+// What the files of this chapter share.
+#pragma once
+
+#include "core/engine/message.hpp"
+#include "core/engine/progress.hpp"
+#include "mpi/entry/entry.hpp"
+
+namespace bulkhead {
+
+// Stands for every send that was complete at once, so that those allocate nothing.
+Ref<Request> finished_send();
+
+// Copies the data and returns; the copy counts against the buffer that applies to `to.comm`.
+Status buffered_send(Data data, const Address& to);
+
+// A send of a private copy of the data.
+class CopiedSend : public Send {
+ public:
+  explicit CopiedSend(const Data& data) : copy_(new std::byte[data.bytes]), bytes_(data.bytes) {
+    data.read(0, bytes_, copy_.get());
+  }
+  void post_copy(const Address& to) { post(Data::raw(copy_.get(), bytes_), to); }
+  Count bytes() const { return bytes_; }
+
+ private:
+  std::unique_ptr<std::byte[]> copy_;
+  Count bytes_;
+};
+
+}  // namespace bulkhead

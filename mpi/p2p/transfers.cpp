@@ -1,0 +1,163 @@
+// Blocking, nonblocking and persistent sends and receives.
+#include "mpi/p2p/p2p.hpp"
+
+namespace bulkhead {
+namespace {
+
+struct FinishedSend final : Request {
+  FinishedSend() {
+    begin();
+    complete();
+  }
+  Status cancel() override { return {}; }
+};
+
+// The arguments of a persistent request.
+template <class Base>
+class Persistent : public Base {
+ public:
+  Persistent(const void* buffer, Count count, Datatype& type, const Address& address)
+      : data(Data::of(buffer, count, type)), address(address), type_(retain(type)) {
+    this->scope = retain(address.comm);
+    this->persistent = true;
+  }
+
+ protected:
+  const Data data;
+  const Address address;
+
+ private:
+  Ref<Datatype> type_;
+};
+
+template <SendMode mode>
+class PersistentSend final : public Persistent<Send> {
+ public:
+  using Persistent::Persistent;
+  Status start() override {
+    post(data, address, mode, true);
+    return {};
+  }
+};
+
+class PersistentBufferedSend final : public Persistent<Request> {
+ public:
+  using Persistent::Persistent;
+  Status start() override {
+    BULKHEAD_TRY(address.comm.revoked() ? Status{} : buffered_send(data, address));
+    begin();
+    complete(address.comm.revoked() ? MPIX_ERR_REVOKED : MPI_SUCCESS);
+    return {};
+  }
+  Status cancel() override { return {}; }
+  Status query() override { return address.comm.explain(completion.error); }
+};
+
+class PersistentReceive final : public Persistent<Receive> {
+ public:
+  using Persistent::Persistent;
+  Status start() override {
+    post(data, address);
+    return {};
+  }
+};
+
+Ref<Request> start_send(Data data, const Address& to, SendMode mode) {
+  auto request = make<Send>();
+  request->post(data, to, mode, true);
+  return request;
+}
+
+// An ordinary send then fails at once, in the right way.
+bool is_doomed(const Address& to) {
+  return to.comm.revoked() || (to.rank >= 0 && to.comm.partners().peer(to.rank).dead());
+}
+
+}  // namespace
+
+Ref<Request> finished_send() {
+  static FinishedSend request;
+  return retain<Request>(request);
+}
+
+namespace api {
+
+Status blocking_send(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+                     Communicator& comm) {
+  return send(Data::of(buf, count, datatype), {comm, dest, tag});
+}
+
+Status ssend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm) {
+  return send(Data::of(buf, count, datatype), {comm, dest, tag}, SendMode::synchronous);
+}
+
+Status bsend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm) {
+  const Data data = Data::of(buf, count, datatype);
+  const Address to{comm, dest, tag};
+  return is_doomed(to) ? send(data, to) : buffered_send(data, to);
+}
+
+Status recv(void* buf, Count count, Datatype& datatype, int source, int tag, Communicator& comm,
+            StatusOut status) {
+  Completion completion;
+  const Status received = receive(Data::of(buf, count, datatype), {comm, source, tag}, completion);
+  status.set(completion);
+  return received;
+}
+
+Status isend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm,
+             Ref<Request>& request) {
+  const Data data = Data::of(buf, count, datatype);
+  const Address to{comm, dest, tag};
+  request = try_send(data, to, true) ? finished_send() : start_send(data, to, SendMode::standard);
+  return {};
+}
+
+Status issend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm,
+              Ref<Request>& request) {
+  request = start_send(Data::of(buf, count, datatype), {comm, dest, tag}, SendMode::synchronous);
+  return {};
+}
+
+Status ibsend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm,
+              Ref<Request>& request) {
+  const Data data = Data::of(buf, count, datatype);
+  const Address to{comm, dest, tag};
+  request = is_doomed(to) ? start_send(data, to, SendMode::standard) : finished_send();
+  return is_doomed(to) ? Status{} : buffered_send(data, to);
+}
+
+Status irecv(void* buf, Count count, Datatype& datatype, int source, int tag, Communicator& comm,
+             Ref<Request>& request) {
+  auto receive = make<Receive>();
+  receive->post(Data::of(buf, count, datatype), {comm, source, tag});
+  request = std::move(receive);
+  return {};
+}
+
+Status send_init(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+                 Communicator& comm, Ref<Request>& request) {
+  request = make<PersistentSend<SendMode::standard>>(buf, count, datatype, Address{comm, dest, tag});
+  return {};
+}
+
+Status ssend_init(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+                  Communicator& comm, Ref<Request>& request) {
+  request = make<PersistentSend<SendMode::synchronous>>(buf, count, datatype, Address{comm, dest, tag});
+  return {};
+}
+
+Status bsend_init(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+                  Communicator& comm, Ref<Request>& request) {
+  request = make<PersistentBufferedSend>(buf, count, datatype, Address{comm, dest, tag});
+  return {};
+}
+
+Status recv_init(void* buf, Count count, Datatype& datatype, int source, int tag, Communicator& comm,
+                 Ref<Request>& request) {
+  request = make<PersistentReceive>(buf, count, datatype, Address{comm, source, tag});
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,166 @@
+#include "runtime/runtime.hpp"
+
+#include <pthread.h>
+
+#include <new>
+
+#include "core/base/memory.hpp"
+#include "core/engine/board.hpp"
+#include "core/engine/message.hpp"
+#include "core/engine/notice.hpp"
+#include "core/engine/progress.hpp"
+#include "core/engine/service.hpp"
+#include "core/launch/inject.hpp"
+#include "core/launch/job.hpp"
+#include "core/launch/report.hpp"
+#include "core/launch/settings.hpp"
+#include "ft/ft.hpp"
+#include "runtime/abort_notice.hpp"
+#include "runtime/launcher_duty.hpp"
+#include "runtime/network.hpp"
+#include "runtime/wire_up.hpp"
+
+namespace bulkhead {
+namespace {
+
+struct Runtime {
+  Ref<Group> job_group;
+  Ref<Group> self_group;
+  Ref<Communicator> everyone;
+};
+
+// A plain pointer, so that a process that exits without finalizing tears nothing down.
+constinit Runtime* runtime = nullptr;
+constinit int runtime_clients = 0;
+constinit std::uint32_t runtime_starts = 0;
+constinit bool concurrent_clients = false;
+constinit bool kept_until_exit = false;
+constinit bool is_forked_child = false;
+
+void disown_in_child() {
+  is_forked_child = true;
+  if (board.is_open()) board.close_descriptor();
+}
+
+std::size_t reserve_bytes() {
+  return (std::size_t{2} << 20) + static_cast<std::size_t>(job().size) * 4096;
+}
+
+Status build_runtime() {
+  BULKHEAD_TRY(begin_wire_up());
+  if (!set_reserve_aside(reserve_bytes())) {
+    return fail(MPI_ERR_NO_MEM, "no memory for the recovery reserve");
+  }
+  open_peer_table(job().id, job().rank, job().node_of_rank, job().hosts);
+  runtime = new Runtime;
+  runtime->job_group = Group::of({all_peers().begin(), all_peers().end()});
+  runtime->self_group = Group::of({&self()});
+  BULKHEAD_TRY(start_fault_tolerance());
+  runtime->everyone = Communicator::create(runtime->job_group, nullptr,
+                                           well_known_range(WellKnownContext::runtime));
+  start_spreading_aborts();
+  BULKHEAD_TRY(connect_to_peers());
+  BULKHEAD_TRY(start_service_thread(settings().failure_timeout));
+  BULKHEAD_TRY(end_wire_up());
+  board.measure_crowding();
+  report_ready();
+  BULKHEAD_TRY(arm_injection());
+  start_launcher_duty();
+  return {};
+}
+
+// Ends what the program abandoned in flight. Nobody else hears of it any more.
+void end_abandoned_operations() {
+  for (bool again = true; again;) {
+    again = false;
+    for (Communicator& comm : all_communicators()) {
+      if (comm.revoked()) continue;
+      comm.revoke();
+      again = true;
+      break;
+    }
+    while (progress()) again = true;
+  }
+}
+
+// Undoes as much as `build_runtime` had done.
+void dismantle_runtime() {
+  {
+    const Unlocked unlocked;  // A duty may be waiting for the lock.
+    stop_launcher_duty();
+    stop_service_thread();
+  }
+  stop_spreading_aborts();
+  disconnect_from_peers();
+  stop_fault_tolerance();
+  end_abandoned_operations();
+  delete std::exchange(runtime, nullptr);
+  release_message_memory();
+  board.close();
+  close_peer_table();
+  ++runtime_starts;
+}
+
+Status start_runtime() {
+  prepare_cheap_locking();
+  if (runtime_starts == 0) pthread_atfork(nullptr, nullptr, disown_in_child);
+  Status status;
+  try {
+    status = build_runtime();
+  } catch (const std::bad_alloc&) {
+    status = fail(MPI_ERR_NO_MEM, "not enough memory to start");
+  }
+  if (!status.ok()) dismantle_runtime();
+  return status;
+}
+
+void stop_runtime() {
+  if (is_forked_child) return;
+  agree_to_leave(*runtime->everyone);
+  wait_until([] { return notices_sent() && transports_drained(); });
+  report_finalized();
+  dismantle_runtime();
+}
+
+// Runs after the program's own exit handlers, which may still finalize, and before this library's
+// static objects are destroyed.
+[[gnu::destructor]] void leave_at_exit() {
+  if (!runtime || is_forked_child) return;
+  if (runtime_clients > 0 || this_thread.depth > 0) {
+    const Unlocked unlocked;
+    return park_service_thread();
+  }
+  const EngineLock lock;
+  this_thread.call = "exit";
+  stop_runtime();
+}
+
+}  // namespace
+
+Status acquire_runtime(bool concurrent) {
+  if (!runtime) BULKHEAD_TRY(start_runtime());
+  ++runtime_clients;
+  concurrent_clients = concurrent_clients || concurrent;
+  expect_concurrent_calls(concurrent_clients);
+  return {};
+}
+
+void release_runtime() {
+  if (--runtime_clients > 0 || kept_until_exit) return;
+  stop_runtime();
+  concurrent_clients = false;
+  expect_concurrent_calls(true);
+}
+
+void keep_runtime_until_exit() { kept_until_exit = true; }
+bool runtime_is_up() { return runtime != nullptr; }
+Group& job_group() { return *runtime->job_group; }
+Group& self_group() { return *runtime->self_group; }
+
+ContextRange well_known_range(WellKnownContext which) {
+  constexpr auto per_start = static_cast<std::uint32_t>(WellKnownContext::count);
+  return ContextRange::well_known(job().id,
+                                  runtime_starts * per_start + static_cast<std::uint32_t>(which));
+}
+
+}  // namespace bulkhead

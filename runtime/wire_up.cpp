@@ -1,0 +1,104 @@
+#include "runtime/wire_up.hpp"
+
+#include <sys/random.h>
+
+#include <cstring>
+
+#include "core/engine/board.hpp"
+#include "core/engine/self_link.hpp"
+#include "core/launch/job.hpp"
+#include "core/launch/settings.hpp"
+#include "runtime/network.hpp"
+#include "transports/shm/shm.hpp"
+
+namespace bulkhead {
+[[gnu::weak]] Status open_network(std::vector<std::byte>& own_card);
+[[gnu::weak]] Status start_network(std::span<const std::byte, 16> job_secret);
+[[gnu::weak]] void stop_network();
+namespace {
+
+// A card is this, then the rank's network addresses.
+struct CardHead {
+  SharedSegment::Ticket board;         // From the first rank on each machine.
+  std::array<std::byte, 16> secret{};  // From rank 0.
+};
+
+constinit bool network_opened = false;
+
+std::vector<Peer*> ranks_on_this_machine() {
+  std::vector<Peer*> ranks;
+  for (Peer* peer : all_peers()) {
+    if (peer->node == self().node) ranks.push_back(peer);
+  }
+  return ranks;
+}
+
+Result<CardHead> read_card(Peer& peer) {
+  auto card = card_of(static_cast<int>(peer.name.rank));
+  if (!card) return card.status();
+  CardHead head;
+  if (card->size() < sizeof head) {
+    return fail(MPI_ERR_OTHER, "rank %u on %s runs another version of Bulkhead", peer.name.rank,
+                host_name(peer.node));
+  }
+  std::memcpy(&head, card->data(), sizeof head);
+  peer.card.assign(card->begin() + sizeof head, card->end());
+  return head;
+}
+
+Status publish_own_card(bool made_board, bool uses_network) {
+  CardHead head;
+  if (made_board) head.board = board.segment().ticket();
+  if (getrandom(head.secret.data(), head.secret.size(), 0) < 0) {
+    return fail(MPI_ERR_OTHER, "the system gives no random bytes for the job's secret");
+  }
+  std::vector<std::byte> addresses;
+  network_opened = uses_network;
+  if (uses_network) BULKHEAD_TRY(open_network(addresses));
+  std::vector<std::byte> card(sizeof head);
+  std::memcpy(card.data(), &head, sizeof head);
+  card.insert(card.end(), addresses.begin(), addresses.end());
+  return publish_card(card);
+}
+
+Status start_network_from_cards() {
+  auto first = read_card(*all_peers().front());
+  if (!first) return first.status();
+  for (Peer* peer : all_peers().subspan(1)) BULKHEAD_TRY(read_card(*peer).status());
+  return start_network(first->secret);
+}
+
+}  // namespace
+
+Status connect_to_peers() {
+  const std::vector<Peer*> neighbours = ranks_on_this_machine();
+  const int count = static_cast<int>(neighbours.size());
+  const bool makes_board = neighbours.front() == &self();
+  const bool uses_shm = settings().allows_shm && count > 1;
+  const bool uses_network = job().size > (uses_shm ? count : 1);
+  const std::size_t area_bytes = uses_shm ? shm_area_bytes(count) : 0;
+
+  if (makes_board) BULKHEAD_TRY(board.open(neighbours, nullptr, area_bytes));
+  if (makes_board || uses_network) BULKHEAD_TRY(publish_own_card(makes_board, uses_network));
+  BULKHEAD_TRY(exchange_cards());
+  if (!makes_board) {
+    auto head = read_card(*neighbours.front());
+    if (!head) return head.status();
+    BULKHEAD_TRY(board.open(neighbours, &head->board, area_bytes));
+  }
+
+  add_transport(make_self_transport());
+  if (uses_shm) {
+    auto shm = make_shm_transport();
+    if (!shm) return shm.status();
+    add_transport(std::move(*shm));
+  }
+  return uses_network ? start_network_from_cards() : Status{};
+}
+
+void disconnect_from_peers() {
+  if (std::exchange(network_opened, false)) stop_network();
+  close_transports();
+}
+
+}  // namespace bulkhead

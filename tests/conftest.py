@@ -1,0 +1,77 @@
+"""Collects the tests.
+
+A C or C++ file with lines `// run: [VAR=value] MPIEXEC-FLAGS [-- ARGUMENTS]` is one test a line,
+which passes when mpiexec gives 0. The rest are ordinary pytest files.
+"""
+import random
+import re
+import shlex
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
+
+RUN_LINE = re.compile(r"^// run: (.*)$", re.MULTILINE)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", type=Path, default=ROOT / "build",
+                     help="a build folder, installed in its subfolder 'prefix'")
+    parser.addoption("--transport", choices=sorted(TRANSPORT_ENV), default="shm")
+    parser.addoption("--programs-only", action="store_true",
+                     help="only the programs with run lines")
+
+
+def pytest_configure(config):
+    seed = int(os.environ.get("TEST_SEED") or random.randrange(1, 2**31))
+    config.bulkhead = Bulkhead(config.getoption("build").resolve(), config.getoption("transport"),
+                               seed)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.write_line(f"TEST_SEED={config.bulkhead.seed}")
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.suffix in (".c", ".cpp") and RUN_LINE.search(file_path.read_text()):
+        return Program.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("programs_only"):
+        items[:] = [item for item in items if isinstance(item, Run)]
+
+
+@pytest.fixture(scope="session")
+def bulkhead(pytestconfig):
+    return pytestconfig.bulkhead
+
+
+class Program(pytest.File):
+    def collect(self):
+        for line in RUN_LINE.findall(self.path.read_text()):
+            yield Run.from_parent(self, name=line)
+
+
+class Run(pytest.Item):
+    def runtest(self):
+        bulkhead = self.config.bulkhead
+        words = shlex.split(self.name)
+        env = {}
+        while re.match(r"\w+=", words[0]):
+            env.update([words.pop(0).split("=", 1)])
+        end = words.index("--") if "--" in words else len(words)
+        done = bulkhead.mpiexec("--timeout", TIME_LIMIT - 10, *words[:end],
+                                bulkhead.compile(self.path), *words[end + 1:], env=env)
+        assert done.returncode == 0, (
+            f"status {done.returncode}, TEST_SEED={bulkhead.seed}: {shlex.join(done.args)}\n"
+            f"{done.stdout[-3000:]}{done.stderr[-6000:]}")
+
+    def repr_failure(self, excinfo):
+        return str(excinfo.value)
+
+    def reportinfo(self):
+        return self.path, 0, f"{self.path.name}: {self.name}"

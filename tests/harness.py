@@ -1,0 +1,62 @@
+"""Builds and runs programs against an installed Bulkhead."""
+import hashlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+ROOT = TESTS.parent
+TIME_LIMIT = 120
+TRANSPORT_ENV = {
+    "shm": {},
+    "tcp": {"BULKHEAD_TRANSPORTS": "tcp"},
+    "ucx": {"BULKHEAD_TRANSPORTS": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"},
+}
+
+
+class Bulkhead:
+    def __init__(self, build, transport, seed):
+        self.build = build
+        self.prefix = build / "prefix"
+        self.transport = transport
+        self.seed = seed
+        self.sanitizers = os.environ.get("TEST_SANITIZERS", "")
+        self.env = {**os.environ, "TEST_SEED": str(seed), **TRANSPORT_ENV[transport]}
+
+    def compile(self, source, *flags):
+        """Gives the program's path. It is rebuilt only when its source or a header is newer."""
+        source = Path(source) if Path(source).is_absolute() else ROOT / source
+        key = hashlib.sha1(repr((str(source), flags)).encode()).hexdigest()[:8]
+        program = self.build / "test-programs" / key / source.stem
+        inputs = [source, TESTS / "check.h", *source.parent.glob("*.h"),
+                  *(self.prefix / "include").glob("*.h")]
+        if program.exists() and program.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
+            return program
+        program.parent.mkdir(parents=True, exist_ok=True)
+        wrapper = self.prefix / "bin" / ("mpicc" if source.suffix == ".c" else "mpicxx")
+        sanitize = [f"-fsanitize={self.sanitizers}"] if self.sanitizers else []
+        done = self.run(wrapper, "-g", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{TESTS}",
+                        *sanitize, source, *flags, "-o", program, "-lm")
+        assert done.returncode == 0, done.stderr
+        return program
+
+    def run(self, *command, env=None, timeout=TIME_LIMIT, input=None, **options):
+        """Like subprocess.run, with text captured. A hang fails the test and leaves no process."""
+        command = [str(word) for word in command]
+        with subprocess.Popen(
+                command, env={**self.env, **(env or {})}, text=True, errors="replace",
+                stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
+                stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True,
+                **options) as process:
+            try:
+                out, err = process.communicate(input, timeout)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                out, err = process.communicate()
+                raise AssertionError(
+                    f"no end after {timeout} s, seed {self.seed}: {command}\n{out}{err}") from None
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def mpiexec(self, *arguments, **options):
+        return self.run(self.prefix / "bin/mpiexec", *arguments, **options)

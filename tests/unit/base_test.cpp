@@ -1,0 +1,107 @@
+#include <doctest/doctest.h>
+
+#include <deque>
+#include <memory>
+#include <set>
+
+#include "core/base/hash_chains.hpp"
+#include "core/base/memory.hpp"
+#include "core/base/object.hpp"
+#include "core/engine/context.hpp"
+
+namespace bulkhead {
+namespace {
+
+template <ObjectKind its_kind>
+struct Plain : Object {
+  static constexpr ObjectKind object_kind = its_kind;
+  Plain() : Object(its_kind) {}
+};
+using PlainInfo = Plain<ObjectKind::info>;
+
+struct Keyed : Listed<Keyed> {
+  explicit Keyed(std::uint64_t key) : key(key) {}
+  std::uint64_t key;
+};
+std::uint64_t key_of(const Keyed& item) { return item.key; }
+
+struct HeapRefusal {
+  HeapRefusal() {
+    allocation_veto = [] { return true; };
+  }
+  ~HeapRefusal() { allocation_veto = nullptr; }
+};
+
+void collect_contexts(ContextRange range, std::set<std::uint64_t>& serials, std::size_t& count) {
+  serials.insert(range.first.serial);
+  ++count;
+  int child = 0;
+  for (auto cut = range.cut(); cut; cut = range.cut()) {
+    // The first few and the last few are where blocks could overlap.
+    if (++child <= 3 || child % 64 >= 62) collect_contexts(*cut, serials, count);
+  }
+}
+
+TEST_CASE("a freed handle, or one of another kind, names nothing") {
+  const auto object = make<PlainInfo>();
+  const int handle = handles.publish(*object);
+  CHECK(handles.find<PlainInfo>(handle) == object.get());
+  CHECK(handles.find<Plain<ObjectKind::group>>(handle) == nullptr);
+
+  handles.withdraw(*object);
+
+  int revivals = 0;
+  for (int reuse = 0; reuse < 5000; ++reuse) {
+    handles.publish(*object);
+    revivals += handles.find<PlainInfo>(handle) != nullptr;
+    handles.withdraw(*object);
+  }
+  CHECK(revivals == 0);
+}
+
+TEST_CASE("hash chains give the oldest match, also when they cannot grow") {
+  for (const bool short_of_memory : {false, true}) {
+    std::deque<Keyed> items;
+    for (int index = 0; index < 3000; ++index) items.emplace_back(index % 700);
+    HashChains<Keyed, Keyed, key_of> chains;
+    {
+      const auto refusal = short_of_memory ? std::make_unique<HeapRefusal>() : nullptr;
+      for (Keyed& item : items) chains.insert(item);
+    }
+    for (Keyed& item : items) {
+      REQUIRE(chains.find(item.key, [&](Keyed& other) { return other.key == item.key; }) == &item);
+      chains.remove(item);
+    }
+  }
+}
+
+TEST_CASE("only the recovery path allocates from the reserve") {
+  REQUIRE(set_reserve_aside(1 << 20));
+  void* outside = nullptr;
+  int served = 0;
+  {
+    const HeapRefusal refusal;
+    outside = ::operator new(100, std::nothrow);
+    const ReserveScope reserve;
+    for (int turn = 0; turn < 100; ++turn) {
+      void* block = ::operator new(100000, std::nothrow);
+      served += block != nullptr;
+      ::operator delete(block);
+    }
+  }
+  CHECK(outside == nullptr);
+  CHECK(served == 100);
+  ::operator delete(outside);
+}
+
+TEST_CASE("no two blocks cut from context ranges share an id") {
+  std::set<std::uint64_t> serials;
+  std::size_t count = 0;
+  for (const std::uint32_t n : {0, 1})
+    collect_contexts(ContextRange::well_known(7, n), serials, count);
+  CHECK(count > 1000);
+  CHECK(serials.size() == count);
+}
+
+}  // namespace
+}  // namespace bulkhead
