@@ -76,6 +76,8 @@ class Agreement {
   std::size_t rounds_kept() const { return next_ - first_kept_; }
 
  private:
+  friend class Fingerprint;  // The simulator's, to tell states apart.
+
   struct Report {
     Member from;
     Ballot ballot;

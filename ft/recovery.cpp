@@ -1,5 +1,6 @@
 #include "ft/recovery.hpp"
 
+#include "core/launch/abort.hpp"
 #include "core/launch/inject.hpp"
 
 namespace bulkhead::ft {
@@ -23,6 +24,9 @@ void Recovery::Series::on_decision(RoundNumber round, const Ballot& decision) {
     owner_.decided_.push_back(vote);
     vote.decision_ = decision;
     if (!vote.adopts_deaths_) vote.decision_.failed.clear();
+    if (vote.decision_.failed.contains(owner_.roster_.self())) {
+      abort_processes({}, 1, "stopping, because the other ranks have agreed that this one failed");
+    }
     for (const Member failed : vote.decision_.failed) {
       report_death(owner_.roster_.peer(failed), DeathCause::hearsay);
     }
@@ -87,8 +91,8 @@ void Recovery::on_agreement(Peer& from, const AgreementAddress& address, Agreeme
 
 void Recovery::spread_revoke() { spreader().machine.revoke(spreader()); }
 
-void Recovery::start_revoked() {
-  spreader().machine.stand_aside();
+void Recovery::start_revoked(Revocation::Stray stray) {
+  spreader().machine.join_late(stray, spreader());
   comm_->revoke();
 }
 
@@ -132,9 +136,8 @@ void Recovery::drop_votes() {
 }
 
 bool Recovery::all_gone(const MemberSet& members) const {
-  return std::none_of(members.begin(), members.end(), [&](Member member) {
-    return member != roster_.self() && roster_.peer(member).alive();
-  });
+  return std::none_of(members.begin(), members.end(),
+                      [&](Member member) { return roster_.peer(member).alive(); });
 }
 
 // Outside the machines, since the last vote may take the communicator with it.

@@ -27,7 +27,7 @@ class Recovery {
 
   void spread_revoke();
   // For a communicator that was revoked before it was made here.
-  void start_revoked();
+  void start_revoked(Revocation::Stray stray);
   void on_revoke_message(Peer& from, RevokeMessage message);
 
   void on_gone(const Peer& peer);

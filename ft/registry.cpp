@@ -22,7 +22,7 @@ struct EarlyNotices {
     Ballot ballot;
   };
 
-  bool revoked = false;
+  Revocation::Stray revocation;
   std::vector<Report> reports;
 };
 
@@ -63,9 +63,11 @@ class Registry final : public Observer, public Task {
       recovery->on_revoke_message(from, message);
       return discard_if_done(context, *recovery);
     }
-    if (!Revocation::needs_answer(message)) return;
-    if (!recently_retired(context)) early_[context].revoked = true;
-    send_revoke(from, context, RevokeMessage::absent);
+    const bool keep =
+        Revocation::needs_answer(message) ? !recently_retired(context) : early_.contains(context);
+    Revocation::Stray discarded;
+    Revocation::Stray& stray = keep ? early_[context].revocation : discarded;
+    if (stray.on_message(message)) send_revoke(from, context, RevokeMessage::absent);
   }
 
   void shut_down() {
@@ -89,7 +91,7 @@ class Registry final : public Observer, public Task {
     if (!node) return;
     const ReserveScope reserve;
     Recovery& recovery = recovery_of(comm);
-    if (node.mapped().revoked) recovery.start_revoked();
+    if (node.mapped().revocation.revoked) recovery.start_revoked(node.mapped().revocation);
     for (const EarlyNotices::Report& report : node.mapped().reports) {
       recovery.on_agreement(*report.from, report.address, report.header, report.ballot);
     }
@@ -118,7 +120,8 @@ class Registry final : public Observer, public Task {
     for (auto entry = early_.begin(); entry != early_.end();) {
       EarlyNotices& early = entry->second;
       std::erase_if(early.reports, [&](const auto& report) { return report.from == &peer; });
-      entry = early.revoked || !early.reports.empty() ? std::next(entry) : early_.erase(entry);
+      const bool empty = !early.revocation.revoked && early.reports.empty();
+      entry = empty ? early_.erase(entry) : std::next(entry);
     }
   }
 

@@ -8,22 +8,46 @@ void Revocation::revoke(RevokeOutbox& out) {
   advance(out);
 }
 
+bool Revocation::Stray::on_message(RevokeMessage message) {
+  if (message == RevokeMessage::finished) finished = true;
+  if (needs_answer(message)) revoked = true;
+  return needs_answer(message);
+}
+
+void Revocation::join_late(Stray stray, RevokeOutbox& out) {
+  stage_ = stray.finished ? Stage::finished : Stage::delegating;
+  if (!stray.finished) delegate(out);
+}
+
 void Revocation::on_message(Member from, RevokeMessage message, RevokeOutbox& out) {
-  if (stage_ == Stage::finished || stage_ == Stage::aside) {
-    if (!needs_answer(message)) return;
-    return out.send(from, stage_ == Stage::aside ? RevokeMessage::absent : RevokeMessage::finished);
+  if (stage_ == Stage::finished) {
+    if (needs_answer(message)) out.send(from, RevokeMessage::finished);
+    return;
   }
-  stage_ = Stage::spreading;
   if (message == RevokeMessage::finished) return finish(from, out);
   if (message == RevokeMessage::absent) return on_gone(from, out);
+  if (stage_ == Stage::delegating) return out.send(from, RevokeMessage::absent);
+  stage_ = Stage::spreading;
   contacts_.insert(from);
   if (message == RevokeMessage::covered) covered_.insert(from);
+  if (message == RevokeMessage::entrusted) tree_.remove(from);
   advance(out);
 }
 
 void Revocation::on_gone(Member member, RevokeOutbox& out) {
   tree_.remove(member);
-  if (spreading()) advance(out);
+  if (stage_ == Stage::spreading) advance(out);
+  if (stage_ == Stage::delegating) delegate(out);
+}
+
+// If all answer `absent`, all have been told.
+void Revocation::delegate(RevokeOutbox& out) {
+  for (Member member = 0; member < tree_.size(); ++member) {
+    if (member == tree_.self() || tree_.gone(member)) continue;
+    if (contacts_.insert(member)) out.send(member, RevokeMessage::entrusted);
+    return;
+  }
+  finish(nobody, out);
 }
 
 bool Revocation::all_children_covered() const {
@@ -50,7 +74,7 @@ void Revocation::advance(RevokeOutbox& out) {
 void Revocation::finish(Member source, RevokeOutbox& out) {
   stage_ = Stage::finished;
   for (const Member contact : contacts_) {
-    if (contact != source && !tree_.gone(contact)) out.send(contact, RevokeMessage::finished);
+    if (contact != source) out.send(contact, RevokeMessage::finished);
   }
 }
 

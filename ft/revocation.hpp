@@ -9,10 +9,11 @@
 namespace bulkhead::ft {
 
 enum class RevokeMessage : std::uint8_t {
-  revoked,   // To each neighbour.
-  covered,   // To a parent: the whole subtree has it.
-  finished,  // Everyone has it.
-  absent,    // The sender passes nothing on: go around it.
+  revoked,    // To each neighbour.
+  covered,    // To a parent: the whole subtree has it.
+  entrusted,  // From an absent member: see to it that all get it.
+  finished,   // Everyone has it.
+  absent,     // The sender passes nothing on: go around it.
 };
 
 // The call may not re-enter the machine.
@@ -32,19 +33,33 @@ class Revocation {
   void on_message(Member from, RevokeMessage message, RevokeOutbox& out);
   void on_gone(Member member, RevokeOutbox& out);
 
-  // A member with no machine answers `absent` to such a message. If it makes the communicator
-  // afterwards, that starts out revoked, and its machine must `stand_aside`.
-  static bool needs_answer(RevokeMessage message) { return message <= RevokeMessage::covered; }
-  void stand_aside() { stage_ = Stage::aside; }
+  // What a member remembers before it has made the communicator, or after it has freed it.
+  struct Stray {
+    // True if the member must answer `absent`.
+    bool on_message(RevokeMessage message);
 
-  bool revoked() const { return stage_ != Stage::quiet; }
+    bool revoked = false;
+    bool finished = false;
+  };
+  // For a member that makes the communicator after it answered `absent`.
+  void join_late(Stray stray, RevokeOutbox& out);
+
+  static bool needs_answer(RevokeMessage message) { return message <= RevokeMessage::entrusted; }
   // Unless this holds, the machine may be destroyed.
-  bool spreading() const { return stage_ == Stage::spreading; }
+  bool spreading() const { return stage_ == Stage::spreading || stage_ == Stage::delegating; }
 
  private:
-  enum class Stage : std::uint8_t { quiet, spreading, finished, aside };
+  friend class Fingerprint;
+
+  enum class Stage : std::uint8_t {
+    quiet,
+    spreading,
+    delegating,  // Others go around this member, so it asks one of them to see the revoke through.
+    finished,
+  };
 
   bool all_children_covered() const;
+  void delegate(RevokeOutbox& out);
   void advance(RevokeOutbox& out);
   void finish(Member source, RevokeOutbox& out);
 

@@ -60,6 +60,7 @@ class Tree {
  public:
   Tree(const Shape& shape, Member self);
 
+  Member size() const { return shape_->size(); }
   Member self() const { return self_; }
   bool is_root() const { return parent_ == nobody; }
   Member parent() const { return parent_; }

@@ -61,9 +61,7 @@ Peer* ft::Vote::awaited() const {
 }
 
 void ft::Vote::show_deaths() const {
-  for (const Member member : decision_.failed) {
-    if (Peer& peer = recovery_->roster().peer(member); peer.dead()) mark_shown(peer);
-  }
+  for (const Member member : decision_.failed) mark_shown(recovery_->roster().peer(member));
 }
 
 void AgreeRequest::contribute(int flag) {
@@ -84,9 +82,12 @@ Status AgreeRequest::query() {
   if (decision_.failed.empty()) return {};
   show_deaths();
   if (decision_.acknowledged == decision_.failed.size()) return {};
-  Peer* culprit = comm().unacknowledged_partner();
+  // Not `Communicator::explain`, in which a revoke would win.
+  const Peer* culprit = comm().unacknowledged_partner();
   if (!culprit) culprit = &recovery_->roster().peer(*decision_.failed.begin());
-  return comm().explain(MPIX_ERR_PROC_FAILED, culprit);
+  return fail(MPIX_ERR_PROC_FAILED,
+              "rank %u on %s has died, and not all survivors had acknowledged every failure",
+              culprit->name.rank, host_name(culprit->node));
 }
 
 void OutcomeRequest::contribute(int own_code) {
@@ -126,7 +127,6 @@ Ref<Communicator> ShrinkRequest::make_result() {
   show_deaths();
   const ReserveScope reserve;
   const Roster& roster = recovery_->roster();
-  if (decision_.failed.contains(roster.self())) return nullptr;
   Ref<Group> remote;
   if (comm().is_inter()) {
     remote = survivors_of(*comm().remote_group(), roster, decision_.failed);

@@ -1,0 +1,109 @@
+// run: -n 5 -- recovers
+// run: -n 3 -- recovers_again_and_again
+// run: -n 3 -- shortage_in_a_collective_revokes
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "faults.h"
+
+static void* hoard;
+static struct rlimit usual;
+
+static void grow_stack(void) {
+  volatile char pages[1 << 19];
+  for (size_t at = 0; at < sizeof pages; at += 1024) pages[at] = 0;
+}
+
+/* Forbids new address space, and takes all that the heap has left. */
+static void exhaust_heap(void) {
+  grow_stack();
+  CHECK(getrlimit(RLIMIT_AS, &usual) == 0);
+  const struct rlimit none = {0, usual.rlim_max};
+  CHECK(setrlimit(RLIMIT_AS, &none) == 0);
+#ifndef __SANITIZE_ADDRESS__ /* Its heap takes all of its address space at start. */
+  for (size_t bytes = 1 << 20; bytes >= sizeof hoard; bytes -= bytes > 2048 ? bytes / 2 : 8) {
+    for (void** block; (block = malloc(bytes)) != NULL; hoard = block) *block = hoard;
+  }
+  CHECK(malloc(1) == NULL);
+#else
+  CHECK(setrlimit(RLIMIT_AS, &usual) == 0);
+#endif
+}
+
+static void release_heap(void) {
+  CHECK(setrlimit(RLIMIT_AS, &usual) == 0);
+  while (hoard) {
+    void* next = *(void**)hoard;
+    free(hoard);
+    hoard = next;
+  }
+}
+
+/* Most of these ranks have never spoken to each other, and the first two roots die. */
+static void recovers(void) {
+  exhaust_heap();
+  int flag = ~(1 << rank), acknowledged;
+  OK(MPIX_Comm_agree(comm, &flag));
+  CHECK_EQ(flag, ~0x1f);
+  meet();
+  if (rank < 2) raise(SIGKILL);
+
+  if (rank == 4) OK(MPIX_Comm_revoke(comm));
+  await_revoke(comm);
+  MPI_Request request;
+  flag = ~(1 << rank);
+  OK(MPIX_Comm_iagree(comm, &flag, &request));
+  CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), FAILED);
+  CHECK_EQ(flag, ~0x1c);
+  CHECK_EQ(failed_count(comm), 2);
+  OK(MPIX_Comm_ack_failed(comm, size, &acknowledged));
+  OK(MPIX_Comm_agree(comm, &flag));
+  MPI_Comm shrunk[2];
+  OK(MPIX_Comm_shrink(comm, &shrunk[0]));
+  OK(MPIX_Comm_ishrink(comm, &shrunk[1], &request));
+  OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  release_heap();
+
+  meet();
+  for (int each = 0; each < 2; ++each) {
+    CHECK_EQ(member_digits(shrunk[each]), 345);
+    check_works(shrunk[each]);
+    OK(MPI_Comm_free(&shrunk[each]));
+  }
+}
+
+/* What recovery takes from the reserve must go back to it. */
+static void recovers_again_and_again(void) {
+  exhaust_heap();
+  for (int cycle = 0; cycle < 4000; ++cycle) {
+    MPI_Comm next;
+    if (cycle % size == rank) OK(MPIX_Comm_revoke(comm));
+    OK(MPIX_Comm_shrink(comm, &next));
+    OK(MPI_Comm_free(&comm));
+    comm = next;
+  }
+  release_heap();
+  meet();
+  check_works(comm);
+}
+
+static void shortage_in_a_collective_revokes(void) {
+  MPI_Comm made;
+  if (rank == 1) exhaust_heap();
+  const int code = MPI_Comm_split(comm, 0, 0, &made);
+  if (rank == 1 && hoard) CHECK_CLASS(code, MPI_ERR_NO_MEM);
+  int succeeded = code == MPI_SUCCESS;
+  OK(MPIX_Comm_agree(comm, &succeeded));
+  if (!succeeded) await_revoke(comm);
+  if (code == MPI_SUCCESS && !succeeded) CHECK_CLASS(MPI_Barrier(made), REVOKED);
+  if (code == MPI_SUCCESS) OK(MPI_Comm_free(&made));
+
+  OK(MPIX_Comm_shrink(comm, &made));
+  if (rank == 1) release_heap();
+  meet();
+  CHECK_EQ(member_digits(made), 123);
+  check_works(made);
+  OK(MPI_Comm_free(&made));
+}
+
+MAIN(CASE(recovers), CASE(recovers_again_and_again), CASE(shortage_in_a_collective_revokes))
