@@ -37,6 +37,11 @@ class Blocks {
     return Data::of(at(displacements_[rank] * type_->extent), counts_[rank], *type_);
   }
 
+  // The same blocks in another buffer.
+  Blocks moved_to(const void* base) const {
+    return {base, type_, count_, counts_, displacements_, types_};
+  }
+
   bool is_even() const { return counts_ == nullptr; }
   // These two are for even blocks only.
   Count block_bytes() const { return count_ * type_->size; }

@@ -36,8 +36,10 @@ class Plan final : public Request, private Task, private RequestListener {
     virtual Status run() = 0;
   };
 
-  // Use `collective` below. Members must open their plans on a communicator in the same order.
+  // Use `collective` below.
   static Ref<Plan> open(Communicator& comm, Form form);
+  // Once it is filled. Members must seal their plans on a communicator in the same order.
+  void seal();
   // Frees the storage that finished plans left for later ones.
   static void drop_spares();
 
@@ -75,7 +77,6 @@ class Plan final : public Request, private Task, private RequestListener {
   Status wait();
 
   Status query() override;
-  Status abandon() override;
   Peer* awaited() const override { return awaited_; }
 
  private:
@@ -106,9 +107,10 @@ class Plan final : public Request, private Task, private RequestListener {
   ~Plan() override;
 
   void hold(const Data& data);
-  void add_intake();
+  void add_receive(Step::Kind kind, Route from, Data data, const std::byte* own);
   void run() override;
   void advance();
+  // False if the step must be tried again later.
   bool perform(const Step& step);
   void post_send(const Step& step);
   void post_receive(const Step& step);
@@ -134,6 +136,7 @@ class Plan final : public Request, private Task, private RequestListener {
   std::size_t sends_in_round_ = 0;
   std::size_t intakes_in_round_ = 0;
   std::size_t shared_count_ = 0;
+  std::size_t most_transfers_ = 0;  // Of one kind in one round.
   int transfers_pending_ = 0;
   int failure_ = MPI_SUCCESS;
   bool truncated_ = false;
@@ -141,6 +144,13 @@ class Plan final : public Request, private Task, private RequestListener {
   Peer* awaited_ = nullptr;
   Plan* next_spare_ = nullptr;
 };
+
+// The class with which a collective on `comm` ends now. It does not count as telling the program.
+inline int damage_of(const Communicator& comm) {
+  if (comm.revoked()) return MPIX_ERR_REVOKED;
+  return comm.failed_count() == 0 ? MPI_SUCCESS : MPIX_ERR_PROC_FAILED;
+}
+[[gnu::cold]] Status explain_collective(const Communicator& comm, int code);
 
 // Revokes `comm`, so that no member waits for this one, and gives the class for the user.
 [[gnu::cold]] Status give_up_collective(Communicator& comm);
@@ -150,7 +160,9 @@ template <class Fill>
 Status prepare_collective(Communicator& comm, Form form, Ref<Plan>& plan, Fill fill) {
   try {
     plan = Plan::open(comm, form);
-    return fill(*plan);
+    BULKHEAD_TRY(fill(*plan));
+    plan->seal();
+    return {};
   } catch (const std::bad_alloc&) {
     return give_up_collective(comm);
   }

@@ -20,7 +20,7 @@ struct SharedTask {
     sliced_allreduce,  // Every member combines one slice, and shows the result.
     reduce_scatter,
     allgather,
-    alltoall,
+    alltoall,  // These two leave the caller's own block alone.
   };
 
   Kind kind = Kind::barrier;
@@ -50,7 +50,7 @@ class SharedOperation : public Listed<SharedOperation> {
   SharedTask task;
 
  private:
-  void cut_into_beats(Count bytes);
+  void cut_into_beats(Count width);
   Count length_of(Count piece) const;
   bool writes() const;
   void write(Count beat, std::byte* slot) const;

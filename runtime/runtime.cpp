@@ -4,6 +4,7 @@
 
 #include <new>
 
+#include "collectives/collectives.hpp"
 #include "core/base/memory.hpp"
 #include "core/engine/board.hpp"
 #include "core/engine/message.hpp"
@@ -95,6 +96,7 @@ void dismantle_runtime() {
   stop_fault_tolerance();
   end_abandoned_operations();
   delete std::exchange(runtime, nullptr);
+  stop_collectives();
   release_message_memory();
   board.close();
   close_peer_table();

@@ -67,6 +67,18 @@ const char* Communicator::name() const {
   return handle() == reinterpret_cast<Count>(MPI_COMM_SELF) ? "MPI_COMM_SELF" : "";
 }
 
+void Communicator::renumber(ContextRange range) {
+  for (Observer& observer : observers()) observer.on_retired(*this);
+  Mailbox& old = *mailbox_;
+  spare_contexts = range;
+  context_ = range.first;
+  mailbox_ = &claim_mailbox(*this);
+  retire_mailbox(old, false);
+  for (Observer& observer : observers()) observer.on_created(*this);
+  // A revocation under the old ids reached nobody.
+  if (std::exchange(revoked_, false)) revoke();
+}
+
 void Communicator::revoke() {
   if (std::exchange(revoked_, true)) return;
   const Ref<Communicator> keep = retain(*this);

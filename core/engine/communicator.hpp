@@ -40,6 +40,8 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   // Local. `remote` is null for an intracommunicator. May throw.
   static Ref<Communicator> create(Ref<Group> local, Ref<Group> remote, ContextRange range);
   ~Communicator() override;
+  // Gives one that is not in use yet, and was made on a private range, its real ids. May throw.
+  void renumber(ContextRange range);
 
   Group& group() const { return *local_; }
   Group* remote_group() const { return remote_.get(); }

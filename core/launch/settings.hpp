@@ -8,6 +8,7 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/status.hpp"
+#include "core/launch/algorithm_names.hpp"
 
 namespace bulkhead {
 
@@ -30,6 +31,9 @@ struct Settings {
   bool abort_trace{};
   Nanoseconds abort_delay{};    // May be `unlimited`.
   Nanoseconds start_timeout{};  // 0: off.
+  std::array<Algorithm, collective_names.size()> collective_algorithms{};
+  int collective_shared_after{};  // 0: never.
+  int collective_node_size{};
   std::string c_compiler;
   std::string cxx_compiler;
 };

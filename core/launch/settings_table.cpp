@@ -42,6 +42,34 @@ std::string abort_delay(std::string_view value, Settings& into) {
                value, " Give a time such as 30s, forever or off.");
 }
 
+std::string collective_algorithms(std::string_view value, Settings& into) {
+  const std::string list = lowered(value);
+  const Words collectives(collective_names.begin(), collective_names.end());
+  decltype(into.collective_algorithms) chosen{};
+  for (const std::string_view item : list == "auto" ? Words{} : split(list, ",;")) {
+    const Words pair = split(item, "=:");
+    if (pair.size() != 2) return refuse(value, " Give a list such as bcast=tree,alltoall=direct.");
+    const auto found = std::find(collectives.begin(), collectives.end(), pair[0]);
+    if (found == collectives.end()) {
+      return "names " + in_quotes(pair[0]) + "." + advice(pair[0], collectives);
+    }
+    const auto index = found - collectives.begin();
+    Words choices;
+    for (std::size_t number = 0; number < algorithm_names.size(); ++number) {
+      const auto algorithm = static_cast<Algorithm>(number);
+      if (!has_algorithm(static_cast<Collective>(index), algorithm)) continue;
+      choices.emplace_back(algorithm_names[number]);
+      if (choices.back() == pair[1]) chosen[index] = algorithm;
+    }
+    if (std::find(choices.begin(), choices.end(), pair[1]) == choices.end()) {
+      return "names " + in_quotes(pair[1]) + " for " + std::string(*found) + "." +
+             advice(pair[1], choices);
+    }
+  }
+  into.collective_algorithms = chosen;
+  return "";
+}
+
 // docs/settings.md repeats these rows, and a test compares the two.
 constexpr Setting rows[] = {
     {"BULKHEAD_TRANSPORTS", "auto",
@@ -65,6 +93,15 @@ constexpr Setting rows[] = {
     {"BULKHEAD_START_TIMEOUT", "10min",
      "How long a starting rank waits for the others to start, or off.",
      duration<&Settings::start_timeout>},
+    {"BULKHEAD_COLLECTIVE_ALGORITHMS", "auto",
+     "Algorithms to use wherever they apply, as a list such as bcast=tree,alltoall=direct.",
+     collective_algorithms},
+    {"BULKHEAD_COLLECTIVE_SHARED_AFTER", "4",
+     "The blocking collective at which a communicator sets up shared memory; 0 is never.",
+     integer<&Settings::collective_shared_after, 0, 1000000>},
+    {"BULKHEAD_COLLECTIVE_NODE_SIZE", "128",
+     "The most ranks of one machine that collectives treat as one node.",
+     integer<&Settings::collective_node_size, 1, 128>},
     {"BULKHEAD_CC", "cc", "The compiler that mpicc and oshcc run.", text<&Settings::c_compiler>},
     {"BULKHEAD_CXX", "c++", "The compiler that mpicxx and oshcxx run.",
      text<&Settings::cxx_compiler>},

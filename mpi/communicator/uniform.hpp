@@ -1,22 +1,26 @@
 // The info key mpi_error_uniform: one outcome at all survivors.
 #pragma once
 
-#include "core/engine/communicator.hpp"
-#include "core/engine/request.hpp"
+#include "collectives/plan.hpp"
+#include "ft/ft.hpp"
 
 namespace bulkhead {
 
-// Agrees on whether a call succeeded everywhere. A failure elsewhere becomes an error here.
-Status agree_on_outcome(Communicator& comm, Status own);
-
 // The last step of a constructor that users call, whether it failed here or not.
 inline Status conclude_constructor(Communicator& parent, Status own) {
-  return parent.error_uniformity == ErrorUniformity::local ? own : agree_on_outcome(parent, own);
+  return parent.error_uniformity == ErrorUniformity::local ? own : agree_on_success(parent, own);
 }
 
 // The same for any other blocking collective.
 inline Status conclude_collective(Communicator& comm, Status own) {
-  return comm.error_uniformity == ErrorUniformity::collective ? agree_on_outcome(comm, own) : own;
+  return comm.error_uniformity == ErrorUniformity::collective ? agree_on_success(comm, own) : own;
 }
+
+// The request for a sealed plan, started unless it is persistent. With `uniform` it agrees on the
+// outcome. It revokes `made` if other members might wait there for this one. May throw.
+Ref<Request> conclude_later(Ref<Plan> plan, bool uniform, Ref<Communicator> made = nullptr);
+
+// For a nonblocking call that could not start: takes its part in the agreement, without waiting.
+void contribute_failure(Communicator& comm, int code);
 
 }  // namespace bulkhead

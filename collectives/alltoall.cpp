@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "collectives/algorithms.hpp"
+#include "collectives/choice.hpp"
+
+namespace bulkhead {
+namespace {
+
+// Bruck's: log n rounds of half of the blocks. A block that is to go d members on moves in the
+// rounds of d's bits.
+void alltoall_by_doubling(Plan& plan, const Team& team, const Blocks& in, const Blocks& out) {
+  const int size = team.size;
+  const Count each = out.block_bytes();
+  const auto run = [each](std::byte* base, int first, int blocks) {
+    return Data::raw(base + first * each, blocks * each);
+  };
+  std::byte* const held = plan.scratch(size * each);
+  std::byte* const leaving = plan.scratch(size / 2 * each);
+  std::byte* const arriving = plan.scratch(size / 2 * each);
+  plan.copy(in.run(team.rank, size - team.rank), run(held, 0, size - team.rank));
+  plan.copy(in.run(0, team.rank), run(held, size - team.rank, team.rank));
+  for (int gap = 1; gap < size; gap *= 2) {
+    const auto for_each_moving_run = [&](auto visit) {
+      int moved = 0;
+      for (int first = gap; first < size; first += 2 * gap) {
+        const int blocks = std::min(gap, size - first);
+        visit(run(held, first, blocks), moved, blocks);
+        moved += blocks;
+      }
+      return moved;
+    };
+    const int moving = for_each_moving_run(
+        [&](Data kept, int at, int blocks) { plan.copy(kept, run(leaving, at, blocks)); });
+    plan.send(team[team.after(team.rank, gap)], run(leaving, 0, moving));
+    plan.receive(team[team.after(team.rank, -gap)], run(arriving, 0, moving));
+    plan.end_round();
+    for_each_moving_run(
+        [&](Data kept, int at, int blocks) { plan.copy(run(arriving, at, blocks), kept); });
+  }
+  for (int distance = 0; distance < size; ++distance) {
+    plan.copy(run(held, distance, 1), out[team.after(team.rank, -distance)]);
+  }
+}
+
+// n rounds, in which pairs swap a block. It needs room for one block only.
+void alltoall_in_place(Plan& plan, const Team& team, const Blocks& blocks) {
+  Count largest = 0;
+  for (int member = 0; member < team.size; ++member) {
+    largest = std::max(largest, blocks[member].bytes);
+  }
+  std::byte* const spare = plan.scratch(largest);
+  for (int round = 0; round < team.size; ++round) {
+    const int partner = team.after(round, -team.rank);
+    const Data block = blocks[partner];
+    if (partner == team.rank || block.bytes == 0) continue;
+    plan.copy(block, Data::raw(spare, block.bytes));
+    plan.receive(team[partner], block);
+    plan.send(team[partner], Data::raw(spare, block.bytes));
+    plan.end_round();
+  }
+}
+
+}  // namespace
+
+void exchange_directly(Plan& plan, Exchange exchange, const Blocks* in, Data same_for_all,
+                       const Blocks& out) {
+  const Team& partners = exchange.partners;
+  // Within a team, what a member sends in a round is received in that round. Between two groups
+  // there is no such symmetry, so all goes in one.
+  constexpr int partners_in_round = 64;
+  const int window = exchange.skipped < 0 ? partners.size : partners_in_round;
+  for (int first = 0; first < partners.size; first += window) {
+    const int end = std::min(first + window, partners.size);
+    for (int distance = first; distance < end; ++distance) {
+      const int to = partners.after(exchange.start, distance);
+      const Data block = in ? (*in)[to] : same_for_all;
+      if (to != exchange.skipped && block.bytes > 0) plan.send(partners[to], block);
+    }
+    for (int distance = first; distance < end; ++distance) {
+      const int from = partners.after(exchange.start, -distance);
+      const Data block = out[from];
+      if (from != exchange.skipped && block.bytes > 0) plan.receive(partners[from], block);
+    }
+    plan.end_round();
+  }
+}
+
+void alltoall_in(Plan& plan, const Team& team, const Blocks* in, const Blocks& out) {
+  const Blocks& source = in ? *in : out;
+  Algorithm algorithm = Algorithm::direct;
+  const Count each = out.is_even() ? out.block_bytes() : 0;
+  if (out.is_even() && team.size > 1) {
+    algorithm =
+        choose_algorithm(Collective::alltoall, team.size, each, team.allows(team.size * each));
+  }
+  if (algorithm == Algorithm::doubling) return alltoall_by_doubling(plan, team, source, out);
+  plan.copy(source[team.rank], out[team.rank]);
+  if (algorithm == Algorithm::shared) {
+    return plan.share({SharedTask::Kind::alltoall, team.stage_for(team.size * each),
+                       source.run(0, team.size), out.run(0, team.size), each});
+  }
+  if (!in) return alltoall_in_place(plan, team, out);
+  exchange_directly(plan, {team, team.rank, team.rank}, in, {}, out);
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,58 @@
+#include "collectives/choice.hpp"
+
+#include <climits>
+#include <span>
+
+#include "core/launch/settings.hpp"
+
+namespace bulkhead {
+namespace {
+
+// The first rule that fits and is possible wins. Each list ends with one that always does.
+struct ChoiceRule {
+  Algorithm algorithm;
+  Count most_bytes = INT64_MAX;
+  int most_members = INT_MAX;
+};
+
+namespace rules {
+using enum Algorithm;
+constexpr Count kib = 1024;
+constexpr Count any = INT64_MAX;
+
+constexpr ChoiceRule barrier[] = {{shared}, {nodes}, {doubling}};
+constexpr ChoiceRule bcast[] = {{shared}, {nodes}, {tree, 256 * kib}, {tree, any, 3}, {ring}};
+constexpr ChoiceRule gather[] = {{direct, any, 8}, {tree, 2 * kib}, {direct}};
+constexpr ChoiceRule allgather[] = {
+    {shared}, {nodes, 4 * kib}, {direct, any, 4}, {doubling, 4 * kib}, {ring}};
+constexpr ChoiceRule alltoall[] = {{shared}, {direct, any, 16}, {doubling, 256}, {direct}};
+constexpr ChoiceRule reduce[] = {{shared, 16 * kib}, {shared, any, 8}, {nodes},
+                                 {tree, 64 * kib},   {tree, any, 3},   {halving}};
+constexpr ChoiceRule allreduce[] = {{shared}, {nodes}, {doubling, 16 * kib}, {halving}};
+constexpr ChoiceRule reduce_scatter[] = {{shared}, {direct, any, 8}, {tree, 256}, {direct}};
+
+// Indexed by `Collective`.
+constexpr std::span<const ChoiceRule> table[] = {
+    barrier, bcast, gather, gather, allgather, alltoall, reduce, allreduce, reduce_scatter};
+}  // namespace rules
+
+bool is_possible(Algorithm algorithm, Possible possible) {
+  if (algorithm == Algorithm::shared) return possible.shared;
+  return algorithm != Algorithm::nodes || possible.nodes;
+}
+
+}  // namespace
+
+Algorithm choose_algorithm(Collective collective, int size, Count bytes, Possible possible) {
+  const auto index = static_cast<std::size_t>(collective);
+  const Algorithm wanted = settings().collective_algorithms[index];
+  if (wanted != Algorithm::automatic && is_possible(wanted, possible)) return wanted;
+  const ChoiceRule* rule = rules::table[index].data();
+  while (bytes > rule->most_bytes || size > rule->most_members ||
+         !is_possible(rule->algorithm, possible)) {
+    ++rule;
+  }
+  return rule->algorithm;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,18 @@
+// Which algorithm serves a call. Every member must come to the same answer.
+#pragma once
+
+#include "core/base/status.hpp"
+#include "core/launch/algorithm_names.hpp"
+
+namespace bulkhead {
+
+// What a call allows, beyond the algorithms that always work.
+struct Possible {
+  bool shared = false;
+  bool nodes = false;
+};
+
+// `bytes` is the whole buffer of a broadcast or a reduction, and otherwise one block (on average).
+Algorithm choose_algorithm(Collective collective, int size, Count bytes, Possible possible = {});
+
+}  // namespace bulkhead

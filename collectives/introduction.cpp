@@ -1,0 +1,122 @@
+#include "collectives/introduction.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "collectives/derive.hpp"
+#include "core/base/memory.hpp"
+#include "core/engine/notice.hpp"
+#include "core/engine/progress.hpp"
+
+namespace bulkhead {
+namespace {
+
+struct Introduction : Listed<Introduction> {
+  Peer* from = nullptr;
+  std::vector<std::byte> bytes;
+};
+
+BorrowedList<Introduction>& unread_introductions() {
+  static BorrowedList<Introduction> list;
+  return list;
+}
+
+void keep_introduction(Peer& from, std::span<const std::byte> bytes) {
+  auto introduction = std::make_unique<Introduction>();
+  introduction->from = &from;
+  introduction->bytes.assign(bytes.begin(), bytes.end());
+  unread_introductions().push_back(*introduction.release());
+  note_activity();
+}
+
+[[gnu::constructor]] void listen_for_introductions() {
+  set_notice_handler(Topic::introduction, keep_introduction);
+}
+
+std::vector<std::byte> encode_introduction(const Subject& subject,
+                                           std::span<const std::byte> body) {
+  const Context parent = subject.parent ? subject.parent->context() : Context{};
+  const std::uint64_t words[] = {static_cast<std::uint64_t>(subject.purpose), parent.origin,
+                                 parent.serial, static_cast<std::uint64_t>(subject.tag),
+                                 subject.label.size()};
+  std::vector<std::byte> bytes(sizeof words + subject.label.size() + body.size());
+  std::memcpy(bytes.data(), words, sizeof words);
+  subject.label.copy(reinterpret_cast<char*>(bytes.data() + sizeof words), subject.label.size());
+  std::copy(body.begin(), body.end(), bytes.data() + sizeof words + subject.label.size());
+  return bytes;
+}
+
+Status explain_absence(Peer& peer) {
+  if (peer.dead()) mark_shown(peer);
+  return fail(MPIX_ERR_PROC_FAILED, "rank %u on %s, a member of the new communicator, is gone",
+              peer.name.rank, host_name(peer.node));
+}
+
+Status check_all_alive(const Group* group) {
+  if (!group || group->dead_count() == 0) return {};
+  const auto members = group->members();
+  return explain_absence(**std::find_if(members.begin(), members.end(),
+                                        [](const Peer* peer) { return peer->dead(); }));
+}
+
+}  // namespace
+
+void introduce(Peer& to, const Subject& subject, std::span<const std::byte> body) {
+  const ReserveScope reserve;
+  send_notice(to, Topic::introduction, encode_introduction(subject, body));
+}
+
+Result<std::vector<std::byte>> await_introduction(Peer& from, const Subject& subject) {
+  const std::vector<std::byte> heading = [&] {
+    const ReserveScope reserve;
+    return encode_introduction(subject, {});
+  }();
+  std::unique_ptr<Introduction> found;
+  const auto is_revoked = [&] { return subject.parent && subject.parent->revoked(); };
+  wait_until(
+      [&] {
+        for (Introduction& unread : unread_introductions()) {
+          if (unread.from == &from && unread.bytes.size() >= heading.size() &&
+              std::equal(heading.begin(), heading.end(), unread.bytes.begin())) {
+            found.reset(&unread);
+            return true;
+          }
+        }
+        return !from.alive() || is_revoked();
+      },
+      {&from, subject.parent, subject.tag});
+  if (!found)
+    return is_revoked() ? subject.parent->explain(MPIX_ERR_REVOKED) : explain_absence(from);
+  std::vector<std::byte> body = std::move(found->bytes);
+  body.erase(body.begin(), body.begin() + static_cast<Count>(heading.size()));
+  return body;
+}
+
+Result<Ref<Communicator>> found_communicator(Group& local, Group* remote, Peer& founder,
+                                             const Subject& subject) {
+  if (subject.parent && subject.parent->revoked()) return subject.parent->explain(MPIX_ERR_REVOKED);
+  ContextRange range;
+  if (&founder == &self()) {
+    range = ContextRange::mint();
+    for (const Group* group : {&local, remote}) {
+      for (int rank = 0; group && rank < group->size(); ++rank) {
+        Peer& member = group->peer(rank);
+        if (&member != &founder) introduce(member, subject, std::as_bytes(std::span(&range, 1)));
+      }
+    }
+  } else {
+    Result<std::vector<std::byte>> body = await_introduction(founder, subject);
+    if (!body) return body.status();
+    if (body->size() != sizeof range) return fail(MPI_ERR_INTERN, "an introduction is malformed");
+    std::memcpy(&range, body->data(), sizeof range);
+  }
+  BULKHEAD_TRY(check_all_alive(&local));
+  BULKHEAD_TRY(check_all_alive(remote));
+  return make_or_revoke(local, remote, range);
+}
+
+void forget_introductions() {
+  while (!unread_introductions().empty()) delete &unread_introductions().pop_front();
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,240 @@
+// Between two groups, data passes through the first member of each, or goes directly.
+#include "collectives/operations.hpp"
+
+#include "collectives/algorithms.hpp"
+#include "collectives/state.hpp"
+
+namespace bulkhead {
+namespace {
+
+constexpr int remote_leader = 0;
+
+// `bytes` is what a member would write to shared memory.
+template <class Fill>
+Status with_best_team(Plan& plan, Count bytes, Fill fill) {
+  Result<Team> team = CollectiveState::of(plan.comm()).team_for(plan, bytes);
+  if (team) fill(*team);
+  return team.status();
+}
+
+Exchange exchange_between_groups(const Team& remote, const Communicator& comm) {
+  return {remote, comm.rank() % remote.size};
+}
+
+Team remote_team(const Communicator& comm) { return {.size = comm.partners().size()}; }
+
+void swap_with_remote_leader(Plan& plan, Data own, Data theirs) {
+  if (plan.comm().rank() != 0) return;
+  plan.receive(remote_leader, theirs);
+  plan.send(remote_leader, own);
+  plan.end_round();
+}
+
+// A reduction's buffers in packed form.
+class PackedReduction {
+ public:
+  PackedReduction(Plan& plan, const Reduction& reduction) : plan_(plan), reduction_(reduction) {}
+
+  const std::byte* input(Count count) const {
+    const Data in = Data::of(reduction_.in, count, reduction_.type);
+    if (!in.layout) return in.base;
+    std::byte* const packed = plan_.scratch(in.bytes);
+    plan_.copy(in, Data::raw(packed, in.bytes));
+    return packed;
+  }
+  std::byte* output(Count count) {
+    out_ = Data::of(reduction_.out, count, reduction_.type);
+    packed_out_ = out_.layout ? Data::raw(plan_.scratch(out_.bytes), out_.bytes) : out_;
+    return packed_out_.base;
+  }
+  Operands operands(bool gets_result = true) {
+    const Count count = reduction_.count;
+    return {input(count), gets_result ? output(count) : nullptr, count * reduction_.type.size};
+  }
+  // After the steps that make the result.
+  void deliver() { plan_.copy(packed_out_, out_); }
+
+ private:
+  Plan& plan_;
+  const Reduction& reduction_;
+  Data out_;
+  Data packed_out_;
+};
+
+// Leaves the result in scratch memory on the group's first member.
+Data reduce_own_group(Plan& plan, const std::byte* in, Count bytes) {
+  std::byte* const sum = plan.comm().rank() == 0 ? plan.scratch(bytes) : nullptr;
+  reduce_in(plan, Team::plain(plan.comm()), {in, sum, bytes}, 0);
+  return Data::raw(sum, bytes);
+}
+
+}  // namespace
+
+Status plan_barrier(Plan& plan) {
+  if (!plan.comm().is_inter()) {
+    return with_best_team(plan, 0, [&](const Team& team) { barrier_in(plan, team); });
+  }
+  const Team team = Team::plain(plan.comm());
+  barrier_in(plan, team);
+  swap_with_remote_leader(plan, {}, {});
+  bcast_in(plan, team, {}, 0);
+  return {};
+}
+
+Status plan_bcast(Plan& plan, Data data, int root) {
+  if (!plan.comm().is_inter()) {
+    return with_best_team(plan, data.bytes,
+                          [&](const Team& team) { bcast_in(plan, team, data, root); });
+  }
+  if (root == MPI_ROOT) {
+    plan.send(remote_leader, data);
+  } else if (root != MPI_PROC_NULL) {
+    if (plan.comm().rank() == 0) plan.receive(root, data);
+    plan.end_round();
+    bcast_in(plan, Team::plain(plan.comm()), data, 0);
+  }
+  return {};
+}
+
+Status plan_gather(Plan& plan, Data own, const Blocks& all, int root, bool even) {
+  const Communicator& comm = plan.comm();
+  if (!comm.is_inter()) {
+    gather_in(plan, Team::plain(comm), own, all, root, even);
+  } else if (root == MPI_ROOT) {
+    for (int rank = 0; rank < comm.partners().size(); ++rank) plan.receive(rank, all[rank]);
+  } else {
+    plan.send(root, own);
+  }
+  return {};
+}
+
+Status plan_scatter(Plan& plan, const Blocks& all, Data own, int root, bool even) {
+  const Communicator& comm = plan.comm();
+  if (!comm.is_inter()) {
+    scatter_in(plan, Team::plain(comm), all, own, root, even);
+  } else if (root == MPI_ROOT) {
+    for (int rank = 0; rank < comm.partners().size(); ++rank) plan.send(rank, all[rank]);
+  } else {
+    plan.receive(root, own);
+  }
+  return {};
+}
+
+Status plan_allgather(Plan& plan, Data own, const Blocks& all) {
+  const Communicator& comm = plan.comm();
+  if (comm.is_inter()) {
+    exchange_directly(plan, exchange_between_groups(remote_team(comm), comm), nullptr, own, all);
+  } else if (all.is_even()) {
+    return with_best_team(plan, all.block_bytes(),
+                          [&](const Team& team) { allgather_in(plan, team, own, all); });
+  } else {
+    allgather_in(plan, Team::plain(comm), own, all);
+  }
+  return {};
+}
+
+Status plan_alltoall(Plan& plan, const Blocks* in, const Blocks& out) {
+  const Communicator& comm = plan.comm();
+  if (comm.is_inter()) {
+    exchange_directly(plan, exchange_between_groups(remote_team(comm), comm), in, {}, out);
+  } else if (out.is_even()) {
+    if (in && in->block_bytes() != out.block_bytes()) {
+      return explain_collective(comm, MPI_ERR_TRUNCATE);
+    }
+    return with_best_team(plan, comm.size() * out.block_bytes(),
+                          [&](const Team& team) { alltoall_in(plan, team, in, out); });
+  } else {
+    alltoall_in(plan, Team::plain(comm), in, out);
+  }
+  return {};
+}
+
+Status plan_reduce(Plan& plan, const Reduction& reduction, int root) {
+  const Communicator& comm = plan.comm();
+  if (root == MPI_ROOT) {
+    plan.receive(remote_leader, Data::of(reduction.out, reduction.count, reduction.type));
+    return {};
+  }
+  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  PackedReduction packed(plan, reduction);
+  const Operands operands = packed.operands(!comm.is_inter() && root == comm.rank());
+  if (comm.is_inter()) {
+    const Data sum = reduce_own_group(plan, operands.in, operands.bytes);
+    if (comm.rank() == 0) plan.send(root, sum);
+    return {};
+  }
+  return with_best_team(plan, operands.bytes, [&](const Team& team) {
+    reduce_in(plan, team, operands, root);
+    packed.deliver();
+  });
+}
+
+Status plan_allreduce(Plan& plan, const Reduction& reduction) {
+  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  PackedReduction packed(plan, reduction);
+  if (plan.comm().is_inter()) {
+    const Data out = Data::of(reduction.out, reduction.count, reduction.type);
+    swap_with_remote_leader(plan, reduce_own_group(plan, packed.input(reduction.count), out.bytes),
+                            out);
+    bcast_in(plan, Team::plain(plan.comm()), out, 0);
+    return {};
+  }
+  const Operands operands = packed.operands();
+  return with_best_team(plan, operands.bytes, [&](const Team& team) {
+    allreduce_in(plan, team, operands);
+    packed.deliver();
+  });
+}
+
+Status plan_scan(Plan& plan, const Reduction& reduction) {
+  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  PackedReduction packed(plan, reduction);
+  scan_in(plan, Team::plain(plan.comm()), packed.operands());
+  packed.deliver();
+  return {};
+}
+
+Status plan_exscan(Plan& plan, const Reduction& reduction) {
+  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  PackedReduction packed(plan, reduction);
+  exscan_in(plan, Team::plain(plan.comm()), packed.operands(plan.comm().rank() != 0));
+  packed.deliver();
+  return {};
+}
+
+Status plan_reduce_scatter(Plan& plan, const Reduction& reduction, const Count* counts) {
+  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  const Communicator& comm = plan.comm();
+  const Count element = reduction.type.size;
+  std::vector<Count> sizes;
+  std::vector<Count> starts;
+  Count total = counts ? 0 : comm.size() * reduction.count;
+  for (int rank = 0; counts && rank < comm.size(); ++rank) {
+    sizes.push_back(counts[rank] * element);
+    starts.push_back(total * element);
+    total += counts[rank];
+  }
+  const Count own_count = counts ? counts[comm.rank()] : reduction.count;
+  PackedReduction packed(plan, reduction);
+  const Operands operands{packed.input(total), packed.output(own_count), total * element};
+  const Blocks blocks = counts ? Blocks::varied_bytes(operands.in, sizes.data(), starts.data())
+                               : Blocks::even_bytes(operands.in, own_count * element);
+  const auto within = [&](const Team& team) {
+    reduce_scatter_in(plan, team, blocks, operands);
+    packed.deliver();
+  };
+  if (!comm.is_inter()) {
+    if (!counts) return with_best_team(plan, operands.bytes, within);
+    within(Team::plain(comm));
+    return {};
+  }
+  std::byte* const theirs = comm.rank() == 0 ? plan.scratch(operands.bytes) : nullptr;
+  swap_with_remote_leader(plan, reduce_own_group(plan, operands.in, operands.bytes),
+                          Data::raw(theirs, operands.bytes));
+  scatter_in(plan, Team::plain(comm), blocks.moved_to(theirs),
+             Data::raw(operands.out, own_count * element), 0, !counts);
+  packed.deliver();
+  return {};
+}
+
+}  // namespace bulkhead

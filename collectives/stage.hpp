@@ -1,0 +1,112 @@
+// Shared memory for the collectives of one team. Each member owns a ring of slots, which only it
+// writes. Beats are numbered from 1, and beat b uses slot b modulo the ring's depth.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "collectives/shared_operation.hpp"
+#include "core/engine/node_heap.hpp"
+
+namespace bulkhead {
+
+class Stage {
+ public:
+  static constexpr int most_members = 128;
+  static constexpr Count workspace_row = 2048;
+
+  struct Shape {
+    Count header_bytes;
+    Count capacity;  // Of one slot.
+    Count depth;     // A power of two.
+  };
+  // A short payload shares the cache line of its header. A block is just under a power of two.
+  static constexpr Shape small{16, 880, 8};
+  static constexpr Shape bulk{128, (32 << 10) - 256, 16};
+
+  struct Header {
+    std::atomic<std::uint64_t> beat;  // Stored last.
+    Count task_bytes;
+  };
+
+  // What members tell each other to set a stage up.
+  struct Card {
+    NodeOffset block = 0;
+    std::uint64_t crowded = 0;
+  };
+
+  // May throw. The stage can be used once `join` has said so.
+  Stage(const Shape& shape, std::vector<Peer*> peers, int own_place);
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  ~Stage();
+
+  Card own_card() const { return {block_, node_is_crowded()}; }
+  // False, on all members alike, if any has no shared memory.
+  bool join(const Card* cards);
+  // For when the node heap goes away.
+  static void forget_retired();
+
+  int size() const { return static_cast<int>(peers_.size()); }
+  int own_place() const { return own_place_; }
+  const Shape& shape() const { return shape_; }
+  bool crowded() const { return crowded_; }
+  // For partial results: a row for each level of the reduction tree.
+  std::byte* workspace() const { return workspace_.get(); }
+
+  Header& header(int place, std::uint64_t beat) const {
+    return *reinterpret_cast<Header*>(slot(place, beat));
+  }
+  std::byte* payload(int place, std::uint64_t beat) const {
+    return slot(place, beat) + shape_.header_bytes;
+  }
+
+  std::uint64_t reserve_beats(Count count) { return std::exchange(next_beat_, next_beat_ + count); }
+  // True when nobody still reads what this beat's slot held.
+  bool slot_is_free(std::uint64_t beat) {
+    return beat <= finished_by_all_ + shape_.depth || poll_readers(beat - shape_.depth);
+  }
+  void finish(std::uint64_t beat) const {
+    control(own_place_).finished.store(beat, std::memory_order_release);
+  }
+  void note_finished_by_all(std::uint64_t beat) {
+    if (beat > finished_by_all_) finished_by_all_ = beat;
+  }
+  void wake_members() const;
+
+  BorrowedList<SharedOperation> queue;
+
+ private:
+  struct Retired;
+  struct Control {
+    alignas(128) std::atomic<std::uint64_t> finished;
+    // Set by each member as its last access to this block.
+    alignas(128) std::atomic<bool> left[most_members];
+  };
+
+  static void free_retired();
+  static Retired* retired_;
+
+  Count block_bytes() const { return static_cast<Count>(sizeof(Control)) + shape_.depth * stride_; }
+  Control& control(int place) const { return *reinterpret_cast<Control*>(blocks_[place]); }
+  std::byte* slot(int place, std::uint64_t beat) const {
+    return blocks_[place] + sizeof(Control) + (beat & (shape_.depth - 1)) * stride_;
+  }
+  bool poll_readers(std::uint64_t beat);
+
+  const Shape shape_;
+  const Count stride_;
+  const int own_place_;
+  std::vector<Peer*> peers_;
+  std::vector<std::byte*> blocks_;
+  std::unique_ptr<std::byte[]> workspace_;
+  std::unique_ptr<Retired> remains_;  // Made early, since closing must not allocate.
+  NodeOffset block_ = 0;
+  std::uint64_t next_beat_ = 1;
+  std::uint64_t finished_by_all_ = 0;
+  bool crowded_ = false;
+  bool joined_ = false;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,61 @@
+// The collectives and algorithms that BULKHEAD_COLLECTIVE_ALGORITHMS can name.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace bulkhead {
+
+enum class Collective : std::uint8_t {
+  barrier,
+  bcast,
+  gather,
+  scatter,
+  allgather,
+  alltoall,
+  reduce,
+  allreduce,
+  reduce_scatter,
+};
+inline constexpr std::array collective_names{"barrier", "bcast",     "gather",
+                                             "scatter", "allgather", "alltoall",
+                                             "reduce",  "allreduce", "reduce_scatter"};
+
+enum class Algorithm : std::uint8_t {
+  automatic,
+  shared,
+  nodes,
+  tree,
+  doubling,
+  halving,
+  ring,
+  direct
+};
+inline constexpr std::array algorithm_names{"auto",     "shared",  "nodes", "tree",
+                                            "doubling", "halving", "ring",  "direct"};
+
+constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
+  using enum Collective;
+  const auto one_of = [collective](auto... listed) { return ((collective == listed) || ...); };
+  switch (algorithm) {
+    case Algorithm::automatic:
+      return true;
+    case Algorithm::shared:
+      return !one_of(gather, scatter);
+    case Algorithm::nodes:
+      return one_of(barrier, bcast, allgather, reduce, allreduce);
+    case Algorithm::tree:
+      return !one_of(allgather, alltoall);
+    case Algorithm::doubling:
+      return one_of(barrier, allgather, alltoall, allreduce);
+    case Algorithm::halving:
+      return one_of(reduce, allreduce);
+    case Algorithm::ring:
+      return one_of(bcast, allgather);
+    case Algorithm::direct:
+      return one_of(gather, scatter, allgather, alltoall, reduce_scatter);
+  }
+  return false;
+}
+
+}  // namespace bulkhead

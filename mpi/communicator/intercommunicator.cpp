@@ -1,0 +1,194 @@
+#include <cstring>
+
+#include "collectives/collectives.hpp"
+#include "collectives/derive.hpp"
+#include "collectives/introduction.hpp"
+#include "core/base/memory.hpp"
+#include "mpi/communicator/finishing.hpp"
+
+namespace bulkhead::api {
+namespace {
+
+// What a leader learns from the other one, and tells its group.
+struct RemoteSide {
+  struct Summary {
+    ContextRange range;
+    int error = MPI_SUCCESS;
+    int size = 0;
+  };
+
+  Summary summary;
+  std::vector<ProcessName> names;
+};
+
+Status check_leader(int leader, const char* name, const Group& group) {
+  if (leader >= 0 && leader < group.size()) return {};
+  return fail(MPI_ERR_RANK, "%s is %d, but its group has ranks 0 to %d", name, leader,
+              group.size() - 1);
+}
+
+Status check_disjoint(const Group& local, const Group& remote) {
+  for (int rank = 0; rank < remote.size(); ++rank) {
+    if (local.rank_of(remote.peer(rank)) != MPI_UNDEFINED) {
+      return fail(MPI_ERR_COMM, "rank %d of the remote group is in the local group too", rank);
+    }
+  }
+  return {};
+}
+
+// Each leader offers context ids, and those of the one with the lower name are taken.
+Status meet_remote_leader(const Group& local, Communicator* bridge, int leader, int tag,
+                          RemoteSide& remote) {
+  if (!bridge) return fail(MPI_ERR_COMM, "peer_comm is null, freed or invalid");
+  BULKHEAD_TRY(check_leader(leader, "remote_leader", bridge->partners()));
+  BULKHEAD_TRY(check_tag(tag, "tag"));
+  Peer& other = bridge->partners().peer(leader);
+  if (local.rank_of(other) != MPI_UNDEFINED) {
+    return fail(MPI_ERR_RANK, "remote_leader %d is a member of the local group", leader);
+  }
+  if (bridge->revoked()) return bridge->explain(MPIX_ERR_REVOKED);
+
+  const Subject subject{Subject::Purpose::leaders, bridge, tag};
+  ContextRange& range = remote.summary.range = ContextRange::mint();
+  {
+    const ReserveScope reserve;
+    std::vector<std::byte> offer(sizeof range + local.size() * sizeof(ProcessName));
+    std::memcpy(offer.data(), &range, sizeof range);
+    for (int rank = 0; rank < local.size(); ++rank) {
+      std::memcpy(&offer[sizeof range + rank * sizeof(ProcessName)], &local.peer(rank).name,
+                  sizeof(ProcessName));
+    }
+    introduce(other, subject, offer);
+  }
+  Result<std::vector<std::byte>> answer = await_introduction(other, subject);
+  if (!answer) return answer.status();
+  if (answer->size() < sizeof range + sizeof(ProcessName)) {
+    return fail(MPI_ERR_INTERN, "the remote leader's introduction is malformed");
+  }
+  const ReserveScope reserve;
+  if (other.name < self().name) std::memcpy(&range, answer->data(), sizeof range);
+  remote.names.resize((answer->size() - sizeof range) / sizeof(ProcessName));
+  std::memcpy(remote.names.data(), answer->data() + sizeof range,
+              remote.names.size() * sizeof(ProcessName));
+  remote.summary.size = static_cast<int>(remote.names.size());
+  return {};
+}
+
+Result<Ref<Communicator>> make_with_remote_side(Group& local, const RemoteSide& remote) {
+  // Once a leader has met the other, it must be able to revoke what the other group makes.
+  const ReserveScope reserve;
+  std::vector<Peer*> members;
+  members.reserve(remote.names.size());
+  for (const ProcessName name : remote.names) {
+    members.push_back(find_peer(name));
+    if (!members.back()) {
+      return fail(MPI_ERR_COMM, "the remote group has a process that is not connected to this one");
+    }
+  }
+  const Ref<Group> group = Group::of(std::move(members));
+  BULKHEAD_TRY(check_disjoint(local, *group));
+  return make_or_revoke(local, group.get(), remote.summary.range);
+}
+
+// The leader has `made` already, unless it failed.
+Status spread_remote_side(Communicator& local, int leader, RemoteSide& remote,
+                          Ref<Communicator>& made) {
+  BULKHEAD_TRY(bulkhead::bcast(local, Data::raw(&remote.summary, sizeof remote.summary), leader));
+  if (remote.summary.error != MPI_SUCCESS) {
+    return fail(remote.summary.error, "the local leader could not meet the remote one");
+  }
+  try {
+    remote.names.resize(remote.summary.size);
+    const Count bytes = remote.summary.size * Count{sizeof(ProcessName)};
+    BULKHEAD_TRY(bulkhead::bcast(local, Data::raw(remote.names.data(), bytes), leader));
+    if (!made) {
+      Result<Ref<Communicator>> own = make_with_remote_side(local.group(), remote);
+      if (!own) {
+        local.abandon_collective();
+        return own.status();
+      }
+      made = *own;
+    }
+  } catch (const std::bad_alloc&) {
+    return give_up_collective(local);
+  }
+  return bulkhead::barrier(local);
+}
+
+Result<Ref<Communicator>> join_groups(Communicator& local, int leader, Communicator* bridge,
+                                      int remote_leader, int tag) {
+  RemoteSide remote;
+  Ref<Communicator> made;
+  Status meeting;
+  if (local.rank() == leader) {
+    meeting = meet_remote_leader(local.group(), bridge, remote_leader, tag, remote);
+    if (meeting.ok()) {
+      Result<Ref<Communicator>> own = make_with_remote_side(local.group(), remote);
+      meeting = own.status();
+      made = *own;
+    }
+    remote.summary.error = meeting.code;
+  }
+  if (!meeting.ok()) {
+    (void)bulkhead::bcast(local, Data::raw(&remote.summary, sizeof remote.summary), leader);
+    return meeting;
+  }
+  const Status status = spread_remote_side(local, leader, remote, made);
+  if (status.ok()) return made;
+  // The other group may have succeeded. Of a death it hears by itself.
+  if (made && status.code != MPIX_ERR_PROC_FAILED) made->abandon_collective();
+  return status;
+}
+
+Result<Ref<Communicator>> merge_groups(Communicator& comm, bool high) {
+  int own = high;
+  int theirs = 0;
+  BULKHEAD_TRY(bulkhead::allreduce(comm, &own, &theirs, 1, Datatype::named(MPI_INT),
+                                   Operation::named(MPI_MAX)));
+  const bool local_first = own == theirs ? comes_first(comm.group(), comm.partners()) : !high;
+  const auto first = (local_first ? comm.group() : comm.partners()).members();
+  const auto last = (local_first ? comm.partners() : comm.group()).members();
+  try {
+    std::vector<Peer*> members(first.begin(), first.end());
+    members.insert(members.end(), last.begin(), last.end());
+    return derive_in_step(comm, Group::of(std::move(members)).get());
+  } catch (const std::bad_alloc&) {
+    return give_up_collective(comm);
+  }
+}
+
+}  // namespace
+
+Status intercomm_create(Communicator& local_comm, int local_leader, Communicator* peer_comm,
+                        int remote_leader, int tag, NewCommunicator newintercomm) {
+  BULKHEAD_TRY(check_intra(local_comm, "local_comm"));
+  BULKHEAD_TRY(check_leader(local_leader, "local_leader", local_comm.group()));
+  return finish_constructor(&local_comm,
+                            join_groups(local_comm, local_leader, peer_comm, remote_leader, tag),
+                            newintercomm, {.handler = &local_comm.handler()});
+}
+
+Status intercomm_create_from_groups(Group& local_group, int local_leader, Group& remote_group,
+                                    int remote_leader, const char* stringtag, const Info& info,
+                                    ErrorHandler& errhandler, NewCommunicator newintercomm) {
+  BULKHEAD_TRY(check_string_tag(stringtag));
+  if (local_group.size() == 0 || remote_group.size() == 0) return {};
+  if (local_group.own_rank() == MPI_UNDEFINED) {
+    return fail(MPI_ERR_GROUP, "the caller is not in local_group");
+  }
+  BULKHEAD_TRY(check_leader(local_leader, "local_leader", local_group));
+  BULKHEAD_TRY(check_leader(remote_leader, "remote_leader", remote_group));
+  BULKHEAD_TRY(check_disjoint(local_group, remote_group));
+  Peer& founder = (comes_first(local_group, remote_group) ? local_group : remote_group).peer(0);
+  const Subject subject{.purpose = Subject::Purpose::two_groups, .label = stringtag};
+  return finish_constructor(nullptr,
+                            found_communicator(local_group, &remote_group, founder, subject),
+                            newintercomm, {&errhandler, &info});
+}
+
+Status intercomm_merge(Communicator& intercomm, bool high, NewCommunicator newintracomm) {
+  BULKHEAD_TRY(check_inter(intercomm, "intercomm"));
+  return finish_constructor(&intercomm, merge_groups(intercomm, high), newintracomm);
+}
+
+}  // namespace bulkhead::api

@@ -1,0 +1,164 @@
+// Splitting by machine, and by hwloc's levels within one.
+#include <hwloc.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "collectives/derive.hpp"
+#include "mpi/communicator/finishing.hpp"
+
+namespace bulkhead::api {
+namespace {
+
+constexpr int nowhere = -1;
+
+// Where a process is within its machine, from the coarsest level to the finest.
+struct Whereabouts {
+  int key = 0;
+  int taking_part = 0;
+  std::array<int, 8> path{};
+};
+
+class BoundPlace {
+ public:
+  BoundPlace() {
+    loaded_ = binding_ && hwloc_topology_init(&topology_) == 0 &&
+              hwloc_topology_load(topology_) == 0 &&
+              hwloc_get_cpubind(topology_, binding_, HWLOC_CPUBIND_PROCESS) == 0;
+  }
+  BoundPlace(const BoundPlace&) = delete;
+  BoundPlace& operator=(const BoundPlace&) = delete;
+  ~BoundPlace() {
+    hwloc_bitmap_free(binding_);
+    if (topology_) hwloc_topology_destroy(topology_);
+  }
+
+  // The object of that type that holds all the cores that this process may run on.
+  int index_of(hwloc_obj_type_t type) const {
+    hwloc_obj_t object = nullptr;
+    while (loaded_ && (object = hwloc_get_next_obj_by_type(topology_, type, object))) {
+      if (object->cpuset && hwloc_bitmap_isincluded(binding_, object->cpuset)) {
+        return static_cast<int>(object->logical_index);
+      }
+    }
+    return nowhere;
+  }
+  bool has(hwloc_obj_type_t type) const {
+    return loaded_ && hwloc_get_nbobjs_by_type(topology_, type) > 0;
+  }
+
+ private:
+  hwloc_topology_t topology_ = nullptr;
+  hwloc_bitmap_t binding_ = hwloc_bitmap_alloc();
+  bool loaded_ = false;
+};
+
+int index_of_resource(const std::string& name) {
+  if (name == "mpi_shared_memory") return 0;
+  constexpr std::string_view prefix = "hwloc://";
+  const char* type_name = name.c_str() + (name.starts_with(prefix) ? prefix.size() : 0);
+  hwloc_obj_type_t type{};
+  if (hwloc_type_sscanf(type_name, &type, nullptr, 0) != 0) return nowhere;
+  return BoundPlace().index_of(type);
+}
+
+void trace_path(Whereabouts& own) {
+  const BoundPlace place;
+  int level = 0;
+  for (const hwloc_obj_type_t type :
+       {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_DIE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE,
+        HWLOC_OBJ_L1CACHE, HWLOC_OBJ_CORE, HWLOC_OBJ_PU}) {
+    own.path[level++] = place.has(type) ? place.index_of(type) : 0;
+  }
+}
+
+class TypeSplit {
+ public:
+  explicit TypeSplit(Communicator& comm)
+      : comm_(comm), all_(comm.size() + (comm.is_inter() ? comm.partners().size() : 0)) {}
+
+  Status exchange(const Whereabouts& own) {
+    return exchange_records(comm_, &own, all_.data(), sizeof own);
+  }
+
+  // Keys for the members that take part, and of which `is_near(peer, whereabouts)` holds.
+  template <class IsNear>
+  std::vector<std::optional<int>> keys_where(IsNear is_near) const {
+    std::vector<std::optional<int>> keys(all_.size());
+    for (int i = 0; own().taking_part && i < static_cast<int>(all_.size()); ++i) {
+      const Peer& peer =
+          i < comm_.size() ? comm_.group().peer(i) : comm_.partners().peer(i - comm_.size());
+      if (all_[i].taking_part && is_near(peer, all_[i])) keys[i] = all_[i].key;
+    }
+    return keys;
+  }
+
+  std::vector<std::optional<int>> keys_on_same(std::size_t levels) const {
+    return keys_where([&](const Peer& peer, const Whereabouts& other) {
+      return peer.node == self().node &&
+             std::equal(other.path.begin(), other.path.begin() + levels, own().path.begin());
+    });
+  }
+
+  // Those that share the coarsest level that not all share; none if the caller is bound to no
+  // single part of it.
+  std::vector<std::optional<int>> keys_of_largest_part() const {
+    const auto everyone = keys_where([](const Peer&, const Whereabouts&) { return true; });
+    for (std::size_t levels = 0; levels <= own().path.size(); ++levels) {
+      if (levels > 0 && own().path[levels - 1] == nowhere) break;
+      if (auto keys = keys_on_same(levels); keys != everyone) return keys;
+    }
+    return std::vector<std::optional<int>>(all_.size());
+  }
+
+ private:
+  const Whereabouts& own() const { return all_[comm_.rank()]; }
+
+  Communicator& comm_;
+  std::vector<Whereabouts> all_;
+};
+
+Result<Ref<Communicator>> split_by_type(Communicator& comm, int type, int key, const Info& info) {
+  const std::string* resource = info.find("mpi_hw_resource_type");
+  const std::string* set =
+      type == MPI_COMM_TYPE_RESOURCE_GUIDED && !resource ? info.find("mpi_pset_name") : nullptr;
+  Whereabouts own{key, type != MPI_UNDEFINED};
+  if (type == MPI_COMM_TYPE_HW_UNGUIDED) {
+    trace_path(own);
+  } else if (set) {
+    own.taking_part = *set == "mpi://WORLD" || *set == "mpi://SELF";
+  } else if (type == MPI_COMM_TYPE_HW_GUIDED || type == MPI_COMM_TYPE_RESOURCE_GUIDED) {
+    own.path[0] = resource ? index_of_resource(*resource) : nowhere;
+    own.taking_part = own.path[0] != nowhere;
+  }
+
+  try {
+    TypeSplit split(comm);
+    BULKHEAD_TRY(split.exchange(own));
+    if (type == MPI_COMM_TYPE_HW_UNGUIDED)
+      return derive_by_keys(comm, split.keys_of_largest_part());
+    if (!set) return derive_by_keys(comm, split.keys_on_same(1));
+    const bool whole_job = *set == "mpi://WORLD";
+    return derive_by_keys(comm, split.keys_where([&](const Peer& peer, const Whereabouts&) {
+      return whole_job ? peer.name.job == self().name.job : &peer == &self();
+    }));
+  } catch (const std::bad_alloc&) {
+    return give_up_collective(comm);
+  }
+}
+
+}  // namespace
+
+Status comm_split_type(Communicator& comm, int split_type, int key, const Info& info,
+                       NewCommunicator newcomm) {
+  if (split_type != MPI_UNDEFINED && split_type != MPI_COMM_TYPE_SHARED &&
+      split_type != MPI_COMM_TYPE_HW_GUIDED && split_type != MPI_COMM_TYPE_HW_UNGUIDED &&
+      split_type != MPI_COMM_TYPE_RESOURCE_GUIDED) {
+    return fail(MPI_ERR_ARG, "split_type %d is none of the MPI_COMM_TYPE_ constants", split_type);
+  }
+  return finish_constructor(&comm, split_by_type(comm, split_type, key, info), newcomm,
+                            {.hints = &info});
+}
+
+}  // namespace bulkhead::api

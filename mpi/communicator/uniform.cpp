@@ -1,0 +1,74 @@
+#include "mpi/communicator/uniform.hpp"
+
+#include "core/base/memory.hpp"
+
+namespace bulkhead {
+namespace {
+
+class ConcludedPlan final : public Request, private RequestListener, private Task {
+ public:
+  ConcludedPlan(Ref<Plan> plan, bool uniform, Ref<Communicator> made)
+      : plan_(std::move(plan)), made_(std::move(made)), uniform_(uniform) {
+    scope = plan_->scope;
+    persistent = plan_->persistent;
+    plan_->listener = this;
+  }
+
+  Status start() override {
+    if (uniform_) {
+      const ReserveScope reserve;
+      vote_ = make<OutcomeRequest>();
+      vote_->listener = this;
+      vote_->open(plan_->comm(), AgreementSeries::library);
+    }
+    voted_ = false;
+    begin();
+    plan_->launch();
+    if (!plan_->in_flight()) run();
+    return {};
+  }
+
+  Status query() override {
+    const Status own = plan_->query();
+    return vote_ ? vote_->query() : own;
+  }
+
+  Peer* awaited() const override { return voted_ ? vote_->awaited() : plan_->awaited(); }
+
+ private:
+  void on_complete(Request& /*part*/) override { schedule(*this); }
+
+  void run() override {
+    const int own = plan_->completion.error;
+    if (made_ && own != MPI_SUCCESS && own != MPIX_ERR_PROC_FAILED) made_->abandon_collective();
+    made_ = nullptr;
+    if (vote_ && !std::exchange(voted_, true)) vote_->contribute(own);
+    if (vote_ && vote_->in_flight()) return;
+    Task::unlink();
+    complete(vote_ ? vote_->completion.error : own);
+  }
+
+  Ref<Plan> plan_;
+  Ref<OutcomeRequest> vote_;
+  Ref<Communicator> made_;
+  bool uniform_;
+  bool voted_ = false;
+};
+
+}  // namespace
+
+Ref<Request> conclude_later(Ref<Plan> plan, bool uniform, Ref<Communicator> made) {
+  const ReserveScope reserve;  // Other members count on this one's vote.
+  Ref<Request> request = make<ConcludedPlan>(std::move(plan), uniform, std::move(made));
+  if (!request->persistent) (void)request->start();
+  return request;
+}
+
+void contribute_failure(Communicator& comm, int code) {
+  const ReserveScope reserve;
+  const Ref<OutcomeRequest> vote = make<OutcomeRequest>();
+  vote->open(comm, AgreementSeries::library);
+  vote->contribute(code);
+}
+
+}  // namespace bulkhead

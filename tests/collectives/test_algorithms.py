@@ -1,0 +1,49 @@
+"""Every algorithm gives the model's results on 1 to 17 ranks, and the same bits as the others."""
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+HAS = {
+    "shared": "barrier bcast allgather alltoall reduce allreduce reduce_scatter",
+    "nodes": "barrier bcast allgather reduce allreduce",
+    "tree": "barrier bcast gather scatter reduce allreduce reduce_scatter",
+    "doubling": "barrier allgather alltoall allreduce",
+    "halving": "reduce allreduce",
+    "ring": "bcast allgather",
+    "direct": "gather scatter allgather alltoall reduce_scatter",
+}
+
+
+def forcing(algorithm):
+    return {
+        "BULKHEAD_COLLECTIVE_ALGORITHMS": ",".join(f"{name}={algorithm}"
+                                                   for name in HAS[algorithm].split()),
+        "BULKHEAD_COLLECTIVE_SHARED_AFTER": "1",
+        "BULKHEAD_COLLECTIVE_NODE_SIZE": "4" if algorithm == "nodes" else "128",
+    }
+
+
+@pytest.mark.parametrize("algorithm", HAS)
+def test_results_match_the_model(bulkhead, algorithm):
+    done = bulkhead.mpiexec("-n", 17, bulkhead.compile(HERE / "model.c"), 25,
+                            env=forcing(algorithm))
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("algorithm", ["tree", "doubling", "halving", "direct"])
+def test_bits_do_not_depend_on_the_algorithm(bulkhead, algorithm):
+    done = bulkhead.mpiexec("-n", 7, bulkhead.compile(HERE / "same_bits.c"), env=forcing(algorithm))
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("value, complaint", [
+    ("bcats=tree", 'Did you mean "bcast"?'),
+    ("bcast=halving", "The choices are auto, shared, nodes, tree and ring."),
+    ("tree", "Give a list such as"),
+])
+def test_a_bad_choice_stops_the_job(bulkhead, value, complaint):
+    done = bulkhead.mpiexec("-n", 2, bulkhead.compile(HERE / "same_bits.c"),
+                            env={"BULKHEAD_COLLECTIVE_ALGORITHMS": value})
+    assert done.returncode != 0
+    assert complaint in done.stderr
