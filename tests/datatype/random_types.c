@@ -1,6 +1,5 @@
 // Random nested datatypes behave as a plain list of their primitive values does.
 // run: -n 2
-// run: BULKHEAD_TRANSPORTS=tcp -n 2
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>

@@ -40,7 +40,7 @@ static MPI_Comm double_ring(void) {
 
 static void varied_blocks(MPI_Comm ring) {
   const int from = (rank + 3) % 4, counts[2] = {1, 2};
-  int out[3], in[4] = {0};
+  int out[3] = {0}, in[4] = {0};
   MPI_Request request;
   OK(MPI_Neighbor_alltoallv_init(out, counts, (int[]){0, 1}, MPI_INT, in, counts, (int[]){3, 0},
                                  MPI_INT, ring, MPI_INFO_NULL, &request));

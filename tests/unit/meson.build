@@ -4,6 +4,7 @@ doctest_main = static_library('doctest_main', 'main.cpp', dependencies: doctest,
 executable('unit-tests',
   files(
     'base_test.cpp',
+    'datatype_test.cpp',
   ),
   dependencies: [internal, doctest], link_with: [doctest_main, parts],
   override_options: ['unity=on', 'unity_size=1000', 'optimization=0'])
