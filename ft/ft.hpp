@@ -90,6 +90,13 @@ Status agree_on_success(Communicator& comm, Status own);
 
 Ref<Communicator> shrink(Communicator& comm);
 
+// For MPI_T. A recovery is a shrink that drops a member, timed from the first notice of its dead.
+struct RecoveryCounters {
+  std::uint64_t recoveries = 0;
+  std::uint64_t nanoseconds = 0;
+};
+inline constinit RecoveryCounters recovery_counters;
+
 // Communicators, freed ones included, for which this process keeps recovery state.
 std::size_t recovery_records();
 

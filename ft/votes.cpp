@@ -122,6 +122,18 @@ void ShrinkRequest::post(Communicator& comm) {
   cast(ballot);
 }
 
+static void count_recovery(const Communicator& comm) {
+  for (const Peer* peer : known_deaths()) {
+    if (comm.group().rank_of(*peer) == MPI_UNDEFINED &&
+        comm.partners().rank_of(*peer) == MPI_UNDEFINED) {
+      continue;
+    }
+    ++recovery_counters.recoveries;
+    recovery_counters.nanoseconds += monotonic_now() - peer->noticed_at;
+    return;
+  }
+}
+
 Ref<Communicator> ShrinkRequest::make_result() {
   pass_point(Point::shrink_agreed);
   show_deaths();
@@ -137,6 +149,8 @@ Ref<Communicator> ShrinkRequest::make_result() {
                            std::bit_cast<ContextRange>(decision_.token));
   const Status inherited = result->set_handler(comm().handler());
   BULKHEAD_INVARIANT(inherited.ok());
+  result->group().session = comm().group().session;
+  count_recovery(comm());
   return result;
 }
 

@@ -8,21 +8,9 @@ namespace {
 
 bool concurrency_claimed = false;
 
-void predefine_as(Object& object, const void* handle) {
-  handles.predefine(object, static_cast<int>(handle_value(handle)));
-}
-
-[[gnu::constructor]] void predefine_handlers() {
-  using Action = ErrorHandler::Action;
-  predefine_as(ErrorHandler::predefined_for(Action::fatal), MPI_ERRORS_ARE_FATAL);
-  predefine_as(ErrorHandler::predefined_for(Action::abort), MPI_ERRORS_ABORT);
-  predefine_as(ErrorHandler::predefined_for(Action::returns), MPI_ERRORS_RETURN);
-}
-
 }  // namespace
 
 Status open_client(int thread_level) {
-  predefine_as(Group::empty(), MPI_GROUP_EMPTY);
   concurrency_claimed |= thread_level == MPI_THREAD_MULTIPLE;
   BULKHEAD_TRY(acquire_runtime(concurrency_claimed));
   ++entry::client_count;

@@ -7,6 +7,13 @@
 namespace bulkhead {
 namespace {
 
+// The result belongs to the session that `origin` does.
+Ref<Group> derive(const Group& origin, std::vector<Peer*> members) {
+  Ref<Group> group = Group::of(std::move(members));
+  if (group->size() > 0) group->session = origin.session;
+  return group;
+}
+
 // Distinct ranks of a group, in the order of their choice.
 class Selection {
  public:
@@ -42,14 +49,14 @@ class Selection {
     return {};
   }
 
-  Ref<Group> chosen() { return Group::of(std::move(members_)); }
+  Ref<Group> chosen() { return derive(group_, std::move(members_)); }
 
   Ref<Group> others() const {
     std::vector<Peer*> members;
     for (int rank = 0; rank < group_.size(); ++rank) {
       if (!chosen_[rank]) members.push_back(&group_.peer(rank));
     }
-    return Group::of(std::move(members));
+    return derive(group_, std::move(members));
   }
 
  private:
@@ -68,7 +75,7 @@ Ref<Group> filtered(std::vector<Peer*> members, const Group& source, const Group
   for (Peer* peer : source.members()) {
     if (contains(filter, peer) == inside) members.push_back(peer);
   }
-  return Group::of(std::move(members));
+  return derive(source.size() > 0 ? source : filter, std::move(members));
 }
 
 }  // namespace

@@ -89,10 +89,11 @@ Status session_get_pset_info(Session& /*session*/, const char* pset_name, Ref<In
   return {};
 }
 
-Status group_from_session_pset(Session& /*session*/, const char* pset_name, Ref<Group>& newgroup) {
+Status group_from_session_pset(Session& session, const char* pset_name, Ref<Group>& newgroup) {
   auto group = find_process_set(pset_name);
   if (!group) return group.status();
-  newgroup = retain(*group);
+  newgroup = Group::of({(*group)->members().begin(), (*group)->members().end()});
+  newgroup->session = retain(session);
   return {};
 }
 

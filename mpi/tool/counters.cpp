@@ -1,5 +1,6 @@
 // Performance variables.
 #include "core/engine/message.hpp"
+#include "ft/ft.hpp"
 #include "mpi/entry/immortal.hpp"
 #include "mpi/tool/tool.hpp"
 
@@ -24,6 +25,11 @@ constexpr tool::Counter counter_table[] = {
      [] { return message_counters.unexpected_messages; }, "Messages that wait for a receive"},
     {"failed_processes", Category::failures, MPI_T_PVAR_CLASS_LEVEL,
      [] { return std::uint64_t{known_deaths().size()}; }, "Processes known here to have failed"},
+    {"recoveries", Category::failures, MPI_T_PVAR_CLASS_COUNTER,
+     [] { return recovery_counters.recoveries; }, "Shrinks of a communicator with a dead member"},
+    {"recovery_time", Category::failures, MPI_T_PVAR_CLASS_TIMER,
+     [] { return recovery_counters.nanoseconds; },
+     "Nanoseconds from the notice of a death to the end of the shrink, over all recoveries"},
 };
 
 // A level is always on and cannot be changed. The others count only while started.

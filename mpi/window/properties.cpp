@@ -118,12 +118,6 @@ Status win_delete_attr(Window& win, int win_keyval) {
   return delete_attribute(win, win.attributes, win_keyval);
 }
 
-Status win_create_errhandler(MPI_Win_errhandler_function* win_errhandler_fn,
-                             Ref<ErrorHandler>& errhandler) {
-  errhandler = make_error_handler(ObjectKind::window, win_errhandler_fn);
-  return {};
-}
-
 Status win_set_errhandler(Window& win, ErrorHandler& errhandler) {
   return win.set_handler(errhandler);
 }
