@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. Sourcing it moves to the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# install_packages NAME...: installs those of these Debian packages that are missing.
+install_packages() {
+    local name missing=() as_root=()
+    for name; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$name" 2>&1) == installed ]] || missing+=("$name")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+        -o DPkg::Lock::Timeout=120 "${missing[@]}" >/dev/null
+}
+
+install_build_packages() {
+    install_packages g++ meson ninja-build pkg-config python3 \
+        libpmix-dev libhwloc-dev libevent-dev libucx-dev
+}
+
+# build FOLDER [MESON OPTION...]: builds there, and installs in FOLDER/prefix.
+build() {
+    local folder=$1 log=$1/build.log
+    mkdir -p "$folder"
+    {
+        { [[ -f $folder/build.ninja ]] || meson setup "$folder" --prefix "$PWD/$folder/prefix" "${@:2}"; } &&
+            ninja -C "$folder" -j "$(nproc)" && meson install -C "$folder" --no-rebuild --only-changed
+    } >"$log" 2>&1 || { tail -n 60 "$log" >&2; return 1; }
+}
