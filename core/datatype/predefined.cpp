@@ -53,7 +53,7 @@ const PrimitiveRow primitive_rows[] = {
     {MPI_INT64_T, "MPI_INT64_T", R::int64, F::c_integer},
     {MPI_UINT64_T, "MPI_UINT64_T", R::uint64, F::c_integer},
     {MPI_FLOAT, "MPI_FLOAT", R::float32, F::floating},
-    {MPI_C_FLOAT_COMPLEX, "MPI_C_FLOAT_COMPLEX", R::complex_float32, F::complex},
+    {MPI_C_COMPLEX, "MPI_C_COMPLEX", R::complex_float32, F::complex},
     {MPI_CXX_FLOAT_COMPLEX, "MPI_CXX_FLOAT_COMPLEX", R::complex_float32, F::complex},
     {MPI_DOUBLE, "MPI_DOUBLE", R::float64, F::floating},
     {MPI_C_DOUBLE_COMPLEX, "MPI_C_DOUBLE_COMPLEX", R::complex_float64, F::complex},

@@ -8,8 +8,8 @@
 namespace bulkhead::api {
 namespace {
 
-// Finds the falling list of factors whose first and last differ least; among those, the one that
-// is smallest in dictionary order.
+// Finds the falling list of factors whose first and last differ least; among those, the one whose
+// small factors are largest.
 class EvenFactors {
  public:
   static constexpr int most = 31;  // No int has as many prime factors, so further ones are 1.
@@ -36,8 +36,12 @@ class EvenFactors {
 
   void search(int place, int rest) {
     if (place == count_) {
-      best_ = current_;
-      best_spread_ = current_[0] - current_[count_ - 1];
+      const Count spread = current_[0] - current_[count_ - 1];
+      if (spread < best_spread_ || std::lexicographical_compare(best_.rbegin(), best_.rend(),
+                                                                current_.rbegin(), current_.rend())) {
+        best_ = current_;
+        best_spread_ = spread;
+      }
       return;
     }
     const int later = count_ - place - 1;
@@ -45,7 +49,7 @@ class EvenFactors {
       if (factor > rest || (place > 0 && factor > current_[place - 1])) break;
       if (rest % factor != 0 || power(factor, later + 1) < rest) continue;
       current_[place] = factor;
-      const Count least_useful = std::max<Count>(current_[0] - best_spread_ + 1, 1);
+      const Count least_useful = std::max<Count>(current_[0] - best_spread_, 1);
       if (factor < least_useful) continue;
       if (power(least_useful, later) > rest / factor) break;
       search(place + 1, rest / factor);
