@@ -70,7 +70,8 @@ Status info_create(Ref<Info>& info) {
 }
 
 Status info_create_env(int /*argc*/, char** /*argv*/, Ref<Info>& info) {
-  info = find_object<Info>(MPI_INFO_ENV)->copy();
+  // Only what is known before MPI_Init, since every call must give the same.
+  info = make<Info>();
   describe_start(*info);
   return {};
 }

@@ -60,7 +60,6 @@ struct MachineTopology {
 
 void describe_start(Info& info) {
   describe_command(info);
-  if (runtime_is_up()) info.set("maxprocs", std::to_string(job().size));
   if (utsname system{}; uname(&system) == 0) {
     info.set("host", system.nodename);
     info.set("arch", system.machine);

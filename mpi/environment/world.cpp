@@ -33,6 +33,7 @@ void retire_predefined(MPI_Comm handle) {
 void make_world(int thread_level) {
   Info& environment = *find_object<Info>(MPI_INFO_ENV);
   describe_start(environment);
+  environment.set("maxprocs", std::to_string(job_group().size()));
   environment.set("thread_level", thread_level_name(thread_level));
   auto world = Communicator::create(retain(job_group()), nullptr,
                                     well_known_range(WellKnownContext::mpi_world));
