@@ -28,3 +28,9 @@ foreach name, target : {
 }
   install_symlink(name, pointing_to: target, install_dir: get_option('bindir'))
 endforeach
+
+executable('bulkhead-probe', 'probe.c',
+  dependencies: public_headers, link_with: library,
+  install: true, install_dir: 'libexec', install_rpath: '$ORIGIN/../' + get_option('libdir'))
+install_data('sweep.py',
+  rename: 'bulkhead-sweep', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')

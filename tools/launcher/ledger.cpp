@@ -214,19 +214,25 @@ void Ledger::print_waits() {
 int Ledger::conclude() {
   if (verdict_) return *verdict_;
   if (blamed_) return failure_status(*blamed_);
+  const bool any_survived = !std::all_of(processes_.begin(), processes_.end(), died);
+  const bool survivors_finished =
+      any_survived && std::all_of(processes_.begin(), processes_.end(), [](const Process& process) {
+        return died(process) || process.wait_status == 0;
+      });
   for (const Process* process : order_of_ending_) {
     if (died(*process) ? process->shown : process->wait_status == 0) continue;
     const int status = failure_status(*process);
     const bool expected = expected_signal_ != 0 && signal_of(*process) == expected_signal_;
-    if (process->starts > 0 && !expected) {
+    if (process->starts > 0 && any_survived && !expected) {
       output_.say("the exit status is " + std::to_string(status) + " because " +
                   short_name(*process) +
                   (died(*process) ? " died and no error or recovery call told the program"
-                                  : " exited with it"));
+                                  : " exited with it") +
+                  (survivors_finished ? "; the survivors finished" : ""));
     }
     return status;
   }
-  if (!std::all_of(processes_.begin(), processes_.end(), died)) return 0;
+  if (any_survived) return 0;
   output_.say("no rank survived");
   return failure_status(*order_of_ending_.front());
 }

@@ -1,0 +1,126 @@
+"""Jobs under real Slurm and PRRTE, each on a cluster of its own. ci/slurm runs these."""
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+from launching import STEPS, deaths
+
+SRUN = "srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N3 --ntasks-per-node=2"
+KILLED = "was killed by signal 9 (SIGKILL)"
+HAND_OVER = {
+    "srun": "salloc -Q --no-kill -N3 --ntasks-per-node=2 mpiexec",
+    "prterun": "mpiexec --host n1:2,n2:2,n3:2",
+}
+
+
+@pytest.fixture(scope="module")
+def prterun():
+    """From PATH, or from the Open MPI that the benchmarks install."""
+    peer = Path.home() / ".cache/mpi-peers/ompi/bin"
+    return shutil.which("prterun", path=f"{os.environ['PATH']}:{peer}")
+
+
+@pytest.fixture
+def cluster(bulkhead, prterun, tmp_path):
+    """Runs a shell script on the head node, where $steps is the test program."""
+    def run(script, **options):
+        uses_prte = "prterun" in script or "--host" in script and "salloc" not in script
+        if uses_prte and not prterun:
+            pytest.skip("prterun is not installed; it comes with conda-forge's openmpi")
+        folders = [bulkhead.prefix / "bin", os.environ["PATH"], Path(prterun or "/").parent]
+        env = {"PATH": ":".join(map(str, folders)), "steps": str(bulkhead.compile(STEPS)),
+               "PRTE_MCA_plm_ssh_agent": "on", "BULKHEAD_FAILURE_TIMEOUT": "2s",
+               # Slurm's usual patience with a lost node, which nothing here may wait for.
+               "CLUSTER_SLURM_CONF": "SlurmdTimeout=300"}
+        return bulkhead.run(ROOT / "ci/cluster", *(["--no-slurm"] if uses_prte else []),
+                            "bash", "-c", script, env=env, cwd=tmp_path, timeout=100, **options)
+    return run
+
+
+@pytest.fixture(params=sorted(HAND_OVER))
+def mpiexec(request):
+    return HAND_OVER[request.param]
+
+
+def survivors(done):
+    return sorted(int(rank) for rank in re.findall(r"(\d+) is one of", done.stdout))
+
+
+def test_placement_programs_and_streams(cluster, mpiexec):
+    odd = shlex.quote("a :b --mca %41 $x\r")
+    done = cluster(f"{mpiexec} -n 5 $steps init describe finalize : -n 1 $steps init describe "
+                   f"finalize && {mpiexec} -x V={odd} -n 1 sh -c 'cat; echo \"$V$1\" | od -c' - {odd}"
+                   f" < <(seq 3000)")
+    assert done.returncode == 0, done.stderr
+    lines = done.stdout.splitlines()
+    assert sorted(lines[:6]) == [f"{r} of 6 app {r // 5} on n{r // 2 + 1}" for r in range(6)]
+    assert lines[6:3006] == [str(n) for n in range(1, 3001)]
+    assert "".join(word for line in lines[3006:] for word in line.split()[1:]) == (
+        "a:b--mca%41$x\\r" * 2 + "\\n")
+
+
+def test_a_killed_rank(cluster, mpiexec):
+    done = cluster(f"{mpiexec} --inject kill:rank=3,after=50ms "
+                   "$steps init tolerate outlive=1 finalize")
+    assert (done.returncode, deaths(done), survivors(done)) == (0, {3: KILLED}, [0, 1, 2, 4, 5])
+
+
+def test_exit_statuses(cluster, mpiexec):
+    done = cluster("; ".join(f"{mpiexec} {job}; echo $?" for job in [
+        "$steps init 4:abort=7 pause", "$steps init 4:raise=9 finalize", "$steps 4:exit=3 init",
+        "$steps init finalize 5:exit=6", "no-such-program", "--timeout 3s $steps init receive=0"]))
+    assert done.stdout.split() == ["7", "137", "3", "6", "127", "124"], done.stderr
+    assert re.search(r"rank 5 on n3 .* waits in MPI_Recv", done.stderr)
+
+
+def test_nothing_is_left_after_sigkill(cluster, mpiexec):
+    done = cluster(f"""
+        exec 3< <({mpiexec.replace("mpiexec", "sh -c 'echo $$; exec mpiexec $*' -")} \
+                  $steps init pid pause)
+        read -r launcher <&3; ranks=$(head -6 <&3); kill -9 $launcher
+        for rank in $ranks; do timeout 30 tail -s 0.05 --pid $rank -f /dev/null && echo gone; done""")
+    assert done.stdout.split() == ["gone"] * 6, done.stderr
+
+
+@pytest.mark.parametrize("fault, node, left", [
+    ("kill-node", "n2", [0, 1, 4, 5]), ("kill-node", "n1", [2, 3, 4, 5]),
+    ("cut-node", "n3", [0, 1, 2, 3])])
+def test_a_lost_node(cluster, fault, node, left):
+    done = cluster(f"""set -o pipefail
+        {HAND_OVER["srun"]} $steps init tolerate barrier 0:pid outlive=2 finalize |
+            {{ read -r; {fault} {node}; cat; }}""")
+    assert (done.returncode, survivors(done)) == (0, left), done.stderr
+    assert set(deaths(done)) == set(range(6)) - set(left)
+
+
+def test_the_batch_script_with_the_solver(bulkhead, cluster):
+    solver = bulkhead.compile(ROOT / "examples/solver.c", "-O2")
+    done = cluster(f"sbatch -Q --wait -o out -e err {ROOT}/examples/solver.sbatch --inject "
+                   f"kill:node=1,call=MPIX_Comm_agree,nth=2 {solver} 24 && cat out && cat err >&2")
+    assert (done.returncode, deaths(done)) == (0, {2: KILLED, 3: KILLED}), done.stderr
+    assert done.stdout == bulkhead.mpiexec(solver, 24).stdout != ""
+
+
+@pytest.mark.parametrize("launcher", [
+    SRUN, "prterun --allow-run-as-root --host n1:2,n2:2,n3:2 -n 6 --bind-to none "
+          "--runtime-options recoverable,notifyerrors -x BULKHEAD_INJECT"], ids=["srun", "prterun"])
+def test_without_mpiexec(cluster, launcher):
+    done = cluster(f"BULKHEAD_INJECT=kill:rank=0,after=50ms {launcher} "
+                   "$steps init tolerate outlive=1 finalize; "
+                   f"BULKHEAD_INJECT= {launcher} $steps init 3:abort=7 pause; echo aborted")
+    assert survivors(done) == [1, 2, 3, 4, 5], done.stderr
+    assert len(re.findall(r"rank 0 on n1.* ended without finalizing at", done.stderr)) == 1
+    assert done.stdout.endswith("aborted\n") and "rank 3 on n2" in done.stderr
+
+
+def test_srun_refusals(cluster):
+    done = cluster("srun --mpi=none -N3 $steps init describe; echo $?; "
+                   f"BULKHEAD_QUORUM=most {SRUN} $steps init describe || echo failed")
+    assert done.stdout == "1\nfailed\n"
+    assert done.stderr.count("Use srun --mpi=pmix") == 1
+    assert len(re.findall("^bulkhead: .*BULKHEAD_QUORUM", done.stderr, re.MULTILINE)) == 1

@@ -1,0 +1,133 @@
+"""mpiexec's flags."""
+import os
+import resource
+import socket
+
+import pytest
+
+from launching import STEPS, assert_refused, run_steps
+
+
+def lines(done):
+    assert done.returncode == 0, done.stderr
+    return sorted(done.stdout.splitlines())
+
+
+@pytest.mark.parametrize("flags", ["-n 3", "-np 3", "--np=3", "-n3", "-c 3 --", "-ppn 3",
+                                   "--host localhost:3", "--map-by ppr:3:node"])
+def test_rank_count(bulkhead, flags):
+    assert lines(bulkhead.mpiexec(*flags.split(), "printenv", "PMIX_RANK")) == ["0", "1", "2"]
+
+
+def test_several_programs_form_one_job(bulkhead):
+    steps = [bulkhead.compile(STEPS), "init", "describe", "finalize"]
+    done = bulkhead.mpiexec("-n", 2, *steps, ":", *steps)
+    assert lines(done) == [f"{rank} of 3 app {rank // 2} on {socket.gethostname()}"
+                           for rank in range(3)]
+
+
+def test_no_launcher_is_a_job_of_one(bulkhead):
+    done = bulkhead.run(bulkhead.compile(STEPS), "init", "describe", "finalize")
+    assert lines(done)[0].startswith("0 of 1 ")
+
+
+def test_variables_and_directories(bulkhead, tmp_path):
+    show = ["sh", "-c", 'echo "$PMIX_RANK $A $B $C $D $(pwd -P)"']
+    done = bulkhead.mpiexec("-x", "A=a b=c", "-x", "B", "-env", "C", "c", "-genv", "D=d",
+                            "-wdir", tmp_path, *show, ":", "-x", "A=other", *show,
+                            env={"B": "b"}, cwd="/")
+    assert lines(done) == [f"0 a b=c b c d {tmp_path.resolve()}", "1 other b  d /"]
+
+
+def test_arguments_reach_the_program_untouched(bulkhead):
+    words = ["-n", "", "a b", "$HOME", "*", "--help", "é"]
+    assert bulkhead.mpiexec("printf", r"<%s>", *words).stdout == "".join(f"<{w}>" for w in words)
+
+
+@pytest.mark.parametrize("arguments, status, words", [
+    ("", 2, ["no program"]),
+    ("-n 2", 2, ["no program"]),
+    ("true :", 2, ["no program"]),
+    ("-n 0 true", 2, ['-n cannot be "0"']),
+    ("-n -1 true", 2, ['"-1"']),
+    ("-n two true", 2, ['"two"']),
+    ("-n 99999999999999999999 true", 2, ["from 1 to 1048576"]),
+    ("-n 1000000 true : -n 1000000 true", 2, ["at most 1048576"]),
+    ("-n", 2, ["-n needs N"]),
+    ("--tag-output=yes true", 2, ["takes no value"]),
+    ("--timeuot 3 true", 2, ['"--timeuot"', 'Did you mean "--timeout"?']),
+    ("--frobnicate true", 2, ["--help"]),
+    ("--timeout soon true", 2, ['"soon"']),
+    ("--bind-to cor true", 2, ['Did you mean "core"?']),
+    ("-x =1 true", 2, ["variable's name"]),
+    ("--map-by ppr:2:socket true", 2, ["ppr:N:node"]),
+    ("-n 3 -ppn 2 true", 2, ["need more hosts"]),
+    ("--launcher local --host n1 true", 2, ['"n1"']),
+    ("-n 2 no-such-program", 127, ['"no-such-program"']),
+    ("echo started : no-such-program", 127, ['"no-such-program"']),
+    ("/etc/passwd", 126, ["not an executable"]),
+    ("/tmp", 126, ["not an executable"]),
+    ("-wdir /no/such/folder true", 1, ['"/no/such/folder"']),
+])
+def test_bad_command_line(bulkhead, arguments, status, words):
+    assert_refused(bulkhead.mpiexec(*arguments.split()), *words, status=status)
+
+
+def test_too_many_ranks_for_the_file_limit(bulkhead):
+    done = bulkhead.mpiexec(
+        "-n", 100, "true", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
+    assert_refused(done, "ulimit")
+
+
+def test_the_soft_file_limit_is_raised_for_mpiexec_only(bulkhead):
+    done = bulkhead.mpiexec(
+        "-n", 40, "sh", "-c", "ulimit -n",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 1024)))
+    assert lines(done) == ["64"] * 40
+
+
+def test_help_and_version(bulkhead):
+    assert "--inject SPEC" in bulkhead.mpiexec("--help").stdout
+    assert bulkhead.run(bulkhead.prefix / "bin/mpirun", "-V").stdout.startswith("mpiexec (Bulkhead)")
+
+
+def test_flags_of_other_mpis(bulkhead):
+    flags = "--oversubscribe --allow-run-as-root --with-ft ulfm --bind-to none --map-by core".split()
+    done = run_steps(bulkhead, 2, "init finalize", *flags)
+    assert (done.returncode, done.stderr) == (0, "")
+    done = bulkhead.mpiexec("--mca", "btl", "self", "--mca", "pml", "ob1", "true")
+    assert done.returncode == 0
+    assert done.stderr.count("\n") == 1 and '"--mca pml ob1"' in done.stderr
+
+
+@pytest.mark.parametrize("library, hint", [("libmpich.so.12", "--mpich-abi"),
+                                           ("libmpi.so.40", "Open MPI")])
+def test_hint_for_a_program_of_another_mpi(bulkhead, tmp_path, library, hint):
+    bulkhead.run("cc", "-shared", f"-Wl,-soname,{library}", "-xc", "-", "-o", tmp_path / library,
+                 input="int other(void) { return 0; }")
+    bulkhead.run("cc", "-xc", "-", "-xnone", tmp_path / library, f"-Wl,-rpath,{tmp_path}", "-o",
+                 tmp_path / "app", input="int other(void); int main(void) { return other(); }")
+    assert hint in bulkhead.mpiexec(tmp_path / "app").stderr
+
+
+def cpus_of_ranks(bulkhead, *flags, **options):
+    done = bulkhead.mpiexec(*flags, "/usr/bin/python3", "-Sc",
+                            "import os; print(*os.sched_getaffinity(0))", **options)
+    return [set(map(int, line.split())) for line in lines(done)]
+
+
+def test_ranks_are_bound_only_when_they_fit(bulkhead):
+    ours = os.sched_getaffinity(0)
+    assert cpus_of_ranks(bulkhead, "-n", 1) == [ours]
+    assert cpus_of_ranks(bulkhead, "-n", len(ours) + 1) == [ours] * (len(ours) + 1)
+    assert cpus_of_ranks(bulkhead, "-n", 2, "--bind-to", "none") == [ours] * 2
+    if cpus_of_ranks(bulkhead, "--bind-to", "core") == [ours]:
+        pytest.skip("one core only")
+    first, second = cpus_of_ranks(bulkhead, "-n", 2)
+    assert first | second == ours and not first & second
+
+
+def test_binding_stays_within_our_own_affinity(bulkhead):
+    last = {max(os.sched_getaffinity(0))}
+    assert cpus_of_ranks(bulkhead, "-n", 2, "--bind-to", "core",
+                         preexec_fn=lambda: os.sched_setaffinity(0, last)) == [last] * 2

@@ -1,0 +1,83 @@
+"""Host lists, and the commands that mpiexec would give srun and prterun."""
+import pytest
+
+from launching import STEPS, assert_refused
+
+ALLOCATION = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "3", "SLURM_TASKS_PER_NODE": "2(x2),1",
+              "SLURM_JOB_CPUS_PER_NODE": "4(x3)"}
+
+
+def plan(bulkhead, *flags, env=None):
+    done = bulkhead.mpiexec("--dry-run", *flags, "true", env=env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("content", [
+    b"n1:2\nn2:3\n",
+    b"n1 slots=2\r\nn2 slots=3",
+    b"\xef\xbb\xbf# two hosts\n\n  n1 : 2  # small\n\tn2\tSlots = 3 max_slots=8\n\n",
+    b"n1\nn1\nn2\nn2\nn2\n",
+    b"n1 2\rn2 3\r",
+])
+def test_host_files_as_people_type_them(bulkhead, tmp_path, content):
+    (tmp_path / "hosts").write_bytes(content)
+    assert " -n 5 --host n1:2,n2:3 " in plan(bulkhead, "--hostfile", tmp_path / "hosts")
+
+
+@pytest.mark.parametrize("content, message", [
+    (b"# nothing\n", "names no host"),
+    (b"n1\nn2:many\n", 'line 2: cannot read "n2:many"'),
+    (b"n1:0\n", "line 1"),
+    (b"n1:\n", "line 1"),
+    (b"n1 n2\n", "line 1"),
+    (b"n1 slot=2\n", "line 1"),
+    (b"-oProxyCommand\n", "line 1"),
+    (b"n1;reboot\n", "line 1"),
+    ("n1\n".encode("utf-16"), "UTF-8"),
+])
+def test_bad_host_files(bulkhead, tmp_path, content, message):
+    (tmp_path / "hosts").write_bytes(content)
+    assert_refused(bulkhead.mpiexec("--dry-run", "-f", tmp_path / "hosts", "true"), message)
+
+
+@pytest.mark.parametrize("path, message", [
+    ("/no/such/file", "No such file"), ("/", "directory"), ("/dev/zero", "larger than")])
+def test_unreadable_host_files(bulkhead, path, message):
+    assert_refused(bulkhead.mpiexec("--dry-run", "-f", path, "true"), path, message)
+
+
+@pytest.mark.parametrize("flags, shares", [
+    ("-n 3 -H n1:4,n2:4", "n1:3"),
+    ("-n 7 -H n1:2,n2:2", "n1:4,n2:3"),
+    ("-n 3 -H n1:4,n2:4 --map-by node", "n1:2,n2:1"),
+    ("-ppn 3 -hosts n1,n2", "n1:3,n2:3"),
+])
+def test_shares(bulkhead, flags, shares):
+    assert f" --host {shares} " in plan(bulkhead, *flags.split())
+
+
+def test_other_hosts_never_quietly_become_this_one(bulkhead):
+    done = bulkhead.mpiexec("--host", "n1,n2", "/bin/echo", "started", env={"PATH": "/nowhere"})
+    assert_refused(done, "prterun", status=127)
+    done = bulkhead.mpiexec("/bin/echo", "started", env={**ALLOCATION, "PATH": "/nowhere"})
+    assert_refused(done, "srun", status=127)
+
+
+def test_an_allocation_hands_over_to_srun(bulkhead):
+    command = plan(bulkhead, env=ALLOCATION)
+    assert command.startswith("srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 ")
+    assert " --ntasks=5 " in command and "--overcommit" not in command
+    assert "--overcommit" in plan(bulkhead, "-n", 13, env=ALLOCATION)
+    assert "--nodelist=n2,n2,n1 " in plan(bulkhead, "-H", "n2:2,n1", env=ALLOCATION)
+    assert plan(bulkhead, "--launcher", "local", env=ALLOCATION) == "1 ranks on this machine\n"
+
+
+@pytest.mark.parametrize("size, rank, message", [
+    ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "--mpi=pmix"), ("PMI_SIZE", "PMI_RANK", "mpiexec")])
+def test_several_tasks_without_pmix_are_refused(bulkhead, size, rank, message):
+    command = [bulkhead.compile(STEPS), "init", "describe", "finalize"]
+    assert_refused(bulkhead.run(*command, env={size: "2", rank: "0"}), message)
+    second = bulkhead.run(*command, env={size: "2", rank: "1"})
+    assert (second.returncode, second.stdout, second.stderr) == (1, "", "")
+    assert bulkhead.run(*command, env={size: "1", rank: "0"}).returncode == 0
