@@ -29,12 +29,12 @@ inline std::string shell_word(std::string_view word) {
   const std::size_t flag = word.starts_with("-Wl,")                           ? 4
                            : word.starts_with("-I") || word.starts_with("-L") ? 2
                                                                               : 0;
-  std::string result = std::string(word.substr(0, flag)) + '"';
+  const char quote = word.find_first_of("\"\\$`!") == word.npos ? '"' : '\'';
+  std::string result = std::string(word.substr(0, flag)) + quote;
   for (const char letter : word.substr(flag)) {
-    if (std::string_view("\"\\$`").find(letter) != word.npos) result += '\\';
-    result += letter;
+    result += letter == quote ? std::string("'\\''") : std::string(1, letter);
   }
-  return result + '"';
+  return result + quote;
 }
 
 }  // namespace bulkhead
