@@ -72,7 +72,7 @@ Ref<Group> select_members(const Group& group, std::span<const std::optional<int>
   std::vector<Peer*> members;
   members.reserve(order.size());
   for (const auto& [key, rank] : order) members.push_back(&group.peer(rank));
-  return Group::of(std::move(members));
+  return group_beside(group, std::move(members));
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ Result<Ref<Communicator>> make_with_remote_side(Group& local, const RemoteSide& 
       return fail(MPI_ERR_COMM, "the remote group has a process that is not connected to this one");
     }
   }
-  const Ref<Group> group = Group::of(std::move(members));
+  const Ref<Group> group = group_beside(local, std::move(members));
   BULKHEAD_TRY(check_disjoint(local, *group));
   return make_or_revoke(local, group.get(), remote.summary.range);
 }
@@ -151,7 +151,7 @@ Result<Ref<Communicator>> merge_groups(Communicator& comm, bool high) {
   try {
     std::vector<Peer*> members(first.begin(), first.end());
     members.insert(members.end(), last.begin(), last.end());
-    return derive_in_step(comm, Group::of(std::move(members)).get());
+    return derive_in_step(comm, group_beside(comm.group(), std::move(members)).get());
   } catch (const std::bad_alloc&) {
     return give_up_collective(comm);
   }

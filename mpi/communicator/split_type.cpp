@@ -1,5 +1,6 @@
 // Splitting by machine, and by hwloc's levels within one.
 #include <hwloc.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -59,7 +60,11 @@ int index_of_resource(const std::string& name) {
   constexpr std::string_view prefix = "hwloc://";
   const char* type_name = name.c_str() + (name.starts_with(prefix) ? prefix.size() : 0);
   hwloc_obj_type_t type{};
-  if (hwloc_type_sscanf(type_name, &type, nullptr, 0) != 0) return nowhere;
+  // hwloc alone would take any text that begins like a type's name.
+  if (hwloc_type_sscanf(type_name, &type, nullptr, 0) != 0 ||
+      strcasecmp(type_name, hwloc_obj_type_string(type)) != 0) {
+    return nowhere;
+  }
   return BoundPlace().index_of(type);
 }
 
