@@ -1,4 +1,4 @@
 parts += static_library('runtime',
-  files('abort_notice.cpp', 'launcher_duty.cpp', 'runtime.cpp', 'wire_up.cpp'),
-  fs.exists('network.cpp') ? files('network.cpp') : [],
+  files('abort_notice.cpp', 'heartbeat.cpp', 'heartbeat_socket.cpp', 'launcher_duty.cpp',
+    'network.cpp', 'runtime.cpp', 'wire_up.cpp'),
   dependencies: [internal], kwargs: one_unit)

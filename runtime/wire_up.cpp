@@ -1,7 +1,5 @@
 #include "runtime/wire_up.hpp"
 
-#include <sys/random.h>
-
 #include <cstring>
 
 #include "core/engine/board.hpp"
@@ -12,15 +10,11 @@
 #include "transports/shm/shm.hpp"
 
 namespace bulkhead {
-[[gnu::weak]] Status open_network(std::vector<std::byte>& own_card);
-[[gnu::weak]] Status start_network(std::span<const std::byte, 16> job_secret);
-[[gnu::weak]] void stop_network();
 namespace {
 
 // A card is this, then the rank's network addresses.
 struct CardHead {
-  SharedSegment::Ticket board;         // From the first rank on each machine.
-  std::array<std::byte, 16> secret{};  // From rank 0.
+  SharedSegment::Ticket board;  // From the first rank on each machine.
 };
 
 constinit bool network_opened = false;
@@ -49,9 +43,6 @@ Result<CardHead> read_card(Peer& peer) {
 Status publish_own_card(bool made_board, bool uses_network) {
   CardHead head;
   if (made_board) head.board = board.segment().ticket();
-  if (getrandom(head.secret.data(), head.secret.size(), 0) < 0) {
-    return fail(MPI_ERR_OTHER, "the system gives no random bytes for the job's secret");
-  }
   std::vector<std::byte> addresses;
   network_opened = uses_network;
   if (uses_network) BULKHEAD_TRY(open_network(addresses));
@@ -62,10 +53,8 @@ Status publish_own_card(bool made_board, bool uses_network) {
 }
 
 Status start_network_from_cards() {
-  auto first = read_card(*all_peers().front());
-  if (!first) return first.status();
-  for (Peer* peer : all_peers().subspan(1)) BULKHEAD_TRY(read_card(*peer).status());
-  return start_network(first->secret);
+  for (Peer* peer : all_peers()) BULKHEAD_TRY(read_card(*peer).status());
+  return start_network();
 }
 
 }  // namespace

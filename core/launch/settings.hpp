@@ -34,6 +34,10 @@ struct Settings {
   std::array<Algorithm, collective_names.size()> collective_algorithms{};
   int collective_shared_after{};  // 0: never.
   int collective_node_size{};
+  std::string interfaces;
+  std::string excluded_interfaces;
+  int first_port{};  // Both 0: any.
+  int last_port{};
   std::string c_compiler;
   std::string cxx_compiler;
 };

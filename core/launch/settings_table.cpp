@@ -70,6 +70,23 @@ std::string collective_algorithms(std::string_view value, Settings& into) {
   return "";
 }
 
+std::string ports(std::string_view value, Settings& into) {
+  const std::string range = lowered(value);
+  if (range == "any") {
+    into.first_port = into.last_port = 0;
+    return "";
+  }
+  const std::size_t dash = range.find('-');
+  const auto first = parse_integer(range.substr(0, dash));
+  const auto last = dash == std::string::npos ? first : parse_integer(range.substr(dash + 1));
+  if (!first || !last || *first < 1 || *first > *last || *last > 65535) {
+    return refuse(value, " Give a range within 1-65535, such as 20000-20100, or any.");
+  }
+  into.first_port = static_cast<int>(*first);
+  into.last_port = static_cast<int>(*last);
+  return "";
+}
+
 // docs/settings.md repeats these rows, and a test compares the two.
 constexpr Setting rows[] = {
     {"BULKHEAD_TRANSPORTS", "auto",
@@ -102,6 +119,14 @@ constexpr Setting rows[] = {
     {"BULKHEAD_COLLECTIVE_NODE_SIZE", "128",
      "The most ranks of one machine that collectives treat as one node.",
      integer<&Settings::collective_node_size, 1, 128>},
+    {"BULKHEAD_INTERFACES", "",
+     "Network interfaces for TCP and heartbeats: a list of names (ib0, eth*) and subnets "
+     "(10.1.0.0/16). By default all.",
+     text<&Settings::interfaces>},
+    {"BULKHEAD_EXCLUDE_INTERFACES", "", "Network interfaces not to use, in the same form.",
+     text<&Settings::excluded_interfaces>},
+    {"BULKHEAD_PORTS", "any", "The range of TCP and UDP ports to listen on, such as 20000-20100.",
+     ports},
     {"BULKHEAD_CC", "cc", "The compiler that mpicc and oshcc run.", text<&Settings::c_compiler>},
     {"BULKHEAD_CXX", "c++", "The compiler that mpicxx and oshcxx run.",
      text<&Settings::cxx_compiler>},

@@ -1,0 +1,38 @@
+// The job's ranks by node, and which of them are left.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace bulkhead::detector {
+
+class Roster {
+ public:
+  // Nodes are renumbered in the order of their lowest ranks, which is the same everywhere.
+  Roster(int own_rank, std::span<const int> node_of_rank);
+
+  int own_rank() const { return own_rank_; }
+  int own_node() const { return node_of(own_rank_); }
+  int ranks() const { return static_cast<int>(node_of_rank_.size()); }
+  int nodes() const { return static_cast<int>(present_on_.size()); }
+  int node_of(int rank) const { return node_of_rank_[rank]; }
+  std::span<const int> ranks_on(int node) const {
+    return {members_.data() + first_member_[node], members_.data() + first_member_[node + 1]};
+  }
+
+  bool present(int rank) const { return present_[rank]; }
+  // A node is in the electorate for as long as it has a rank.
+  bool in_electorate(int node) const { return present_on_[node] > 0; }
+  // False if it was gone already.
+  bool remove(int rank);
+
+ private:
+  int own_rank_;
+  std::vector<int> node_of_rank_;
+  std::vector<int> members_;
+  std::vector<int> first_member_;
+  std::vector<int> present_on_;
+  std::vector<bool> present_;
+};
+
+}  // namespace bulkhead::detector

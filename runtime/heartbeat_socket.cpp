@@ -1,0 +1,129 @@
+#include "runtime/heartbeat_socket.hpp"
+
+#include <linux/errqueue.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "core/engine/peer.hpp"
+#include "core/launch/job.hpp"
+
+namespace bulkhead {
+namespace {
+
+// So that a flood cannot keep the detector from its beat.
+constexpr int datagrams_a_batch = 256;
+
+bool is_refusal(msghdr& report) {
+  for (cmsghdr* part = CMSG_FIRSTHDR(&report); part; part = CMSG_NXTHDR(&report, part)) {
+    if (part->cmsg_type != (part->cmsg_level == SOL_IP ? IP_RECVERR : IPV6_RECVERR)) continue;
+    sock_extended_err error{};
+    std::memcpy(&error, CMSG_DATA(part), sizeof error);
+    return error.ee_errno == ECONNREFUSED;
+  }
+  return false;
+}
+
+}  // namespace
+
+HeartbeatSocket::HeartbeatSocket(BoundSocket socket, const Interfaces& interfaces)
+    : socket_(std::move(socket)),
+      own_rank_(job().rank),
+      job_(job().id),
+      hosts_(job().hosts.size()) {
+  socket_.descriptor.set_option(SOL_IP, IP_RECVERR, 1);
+  if (socket_.family == AF_INET6) socket_.descriptor.set_option(SOL_IPV6, IPV6_RECVERR, 1);
+  // A roll call's answers come all at once.
+  socket_.descriptor.set_option(SOL_SOCKET, SO_RCVBUF, 4 << 20);
+  for (const Peer* peer : all_peers().first(job().size)) {
+    contacts_.push_back(
+        {card_key(peer->card), peer->node, card_port(peer->card, CardSection::heartbeat_port)});
+    Host& host = hosts_[peer->node];
+    if (host.routes.count > 0) continue;
+    host = {host_name(peer->node), interfaces.routes_to(peer->card, peer->node == self().node)};
+  }
+}
+
+void HeartbeatSocket::reserve(std::size_t most_entries) {
+  incoming_.resize(sizeof(Header) / sizeof(detector::Entry) + most_entries);
+  outgoing_.resize(incoming_.size());
+}
+
+void HeartbeatSocket::send(int rank, const detector::Message& message) {
+  const Contact& contact = contacts_[rank];
+  const std::span<std::byte> datagram = std::as_writable_bytes(std::span(outgoing_))
+                                            .first(sizeof(Header) + message.entries.size_bytes());
+  Header header{0, own_rank_, rank, message.stamp, message.kind, job_};
+  std::memcpy(datagram.data(), &header, sizeof header);
+  std::copy(message.entries.begin(), message.entries.end(),
+            outgoing_.begin() + sizeof header / sizeof(detector::Entry));
+  header.proof = proof_of(contact.key, datagram.subspan(sizeof header.proof));
+  std::memcpy(datagram.data(), &header.proof, sizeof header.proof);
+
+  const Routes& routes = hosts_[contact.node].routes;
+  for (int route = 0; route < routes.count; ++route) {
+    const SocketAddress to(routes.addresses[route], contact.port, socket_.family);
+    // The first try may only collect the error that an earlier datagram met.
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      if (sendto(descriptor(), datagram.data(), datagram.size(), 0, to.get(), to.size) >= 0) break;
+    }
+  }
+}
+
+std::optional<HeartbeatSocket::Header> HeartbeatSocket::genuine_header(std::size_t size) const {
+  const auto room = std::as_bytes(std::span(incoming_));
+  if (size < sizeof(Header) || size > room.size()) return std::nullopt;
+  Header header{};
+  std::memcpy(&header, room.data(), sizeof header);
+  const auto is_rank = [&](int rank) { return rank >= 0 && rank < std::ssize(contacts_); };
+  if (!is_rank(header.from) || !is_rank(header.to) || header.job != job_) return std::nullopt;
+  const auto proven = room.first(size).subspan(sizeof header.proof);
+  if (header.proof != proof_of(contacts_[header.to].key, proven)) return std::nullopt;
+  return header;
+}
+
+void HeartbeatSocket::receive(detector::Detector& detector) {
+  constexpr std::size_t header_entries = sizeof(Header) / sizeof(detector::Entry);
+  for (int count = 0; count < datagrams_a_batch; ++count) {
+    SocketAddress source;
+    const ssize_t size = recvfrom(descriptor(), incoming_.data(), std::span(incoming_).size_bytes(),
+                                  MSG_TRUNC, source.get(), &source.size);
+    if (size < 0 && errno == EAGAIN) break;
+    const auto header = genuine_header(std::max<ssize_t>(size, 0));
+    if (!header || header->to != own_rank_) continue;
+
+    Routes& routes = hosts_[contacts_[header->from].node].routes;
+    const auto listed = routes.addresses.begin() + routes.count;
+    if (header->kind == detector::Message::Kind::pong &&
+        std::find(routes.addresses.begin(), listed, source.ip()) != listed) {
+      routes = {{source.ip()}, 1};
+    }
+    const auto entries =
+        std::span(incoming_).first(size / sizeof(detector::Entry)).subspan(header_entries);
+    detector.on_message(header->from, {header->kind, header->stamp, entries}, monotonic_now());
+  }
+  receive_refusals(detector);
+}
+
+// The kernel that refused a datagram sends it back, proof and all.
+void HeartbeatSocket::receive_refusals(detector::Detector& detector) {
+  for (int count = 0; count < datagrams_a_batch; ++count) {
+    iovec data{incoming_.data(), std::span(incoming_).size_bytes()};
+    alignas(cmsghdr) char control[256];
+    msghdr report{};
+    report.msg_iov = &data;
+    report.msg_iovlen = 1;
+    report.msg_control = control;
+    report.msg_controllen = sizeof control;
+    const ssize_t size = recvmsg(descriptor(), &report, MSG_ERRQUEUE);
+    if (size < 0) return;
+    const auto header = genuine_header(size);
+    if (!header || header->from != own_rank_ || !is_refusal(report)) continue;
+    // Until then the refusal may come from another machine that has one of the addresses.
+    const bool route_is_known = hosts_[contacts_[header->to].node].routes.count == 1;
+    if (route_is_known) detector.on_refusal(header->to, monotonic_now());
+  }
+}
+
+}  // namespace bulkhead

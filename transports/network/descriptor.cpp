@@ -1,0 +1,61 @@
+#include "transports/network/descriptor.hpp"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+namespace bulkhead {
+namespace {
+
+// A bit for each descriptor, so that a child can walk them whatever another thread was doing.
+constexpr int tracked_descriptors = 1 << 20;
+std::atomic<std::uint64_t> owned_descriptors[tracked_descriptors / 64];
+std::atomic<int> highest_descriptor{-1};
+
+std::uint64_t descriptor_bit(int number) { return std::uint64_t{1} << number % 64; }
+
+void close_owned_descriptors() {
+  for (int word = 0; word * 64 <= highest_descriptor; ++word) {
+    for (std::uint64_t bits = owned_descriptors[word].exchange(0); bits; bits &= bits - 1) {
+      close(word * 64 + std::countr_zero(bits));
+    }
+  }
+}
+
+}  // namespace
+
+Descriptor::Descriptor(int number) : number_(number) {
+  if (number < 0 || number >= tracked_descriptors) return;
+  if (highest_descriptor < 0) pthread_atfork(nullptr, nullptr, close_owned_descriptors);
+  if (highest_descriptor < number) highest_descriptor = number;
+  owned_descriptors[number / 64] |= descriptor_bit(number);
+}
+
+Descriptor::~Descriptor() {
+  if (number_ < 0) return;
+  if (number_ < tracked_descriptors) {
+    const std::uint64_t bit = descriptor_bit(number_);
+    const bool closed_at_fork = !(owned_descriptors[number_ / 64].fetch_and(~bit) & bit);
+    if (closed_at_fork) return;
+  }
+  close(number_);
+}
+
+void Descriptor::set_option(int level, int option, int value) const {
+  setsockopt(number_, level, option, &value, sizeof value);
+}
+
+bool raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= limit.rlim_max) return false;
+  limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur * 2 + 64);
+  return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <utility>
+
+namespace bulkhead {
+
+// Owns a file descriptor. A forked child closes its copy at once: otherwise it would keep a dead
+// rank's sockets open, and hide the death.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  // A negative number gives an empty one. Leaves errno alone.
+  explicit Descriptor(int number);
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+  // For a socket's options that are not essential.
+  void set_option(int level, int option, int value) const;
+
+ private:
+  int number_ = -1;
+};
+
+// Lifts the soft limit on open files towards the hard one. False if it is there already.
+bool raise_descriptor_limit();
+
+}  // namespace bulkhead

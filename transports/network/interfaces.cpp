@@ -1,0 +1,201 @@
+#include "transports/network/interfaces.hpp"
+
+#include <fnmatch.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "core/launch/settings.hpp"
+#include "transports/network/card.hpp"
+
+namespace bulkhead {
+namespace {
+
+constexpr int v4_prefix_bits = 96;
+
+struct InterfaceList {
+  std::vector<std::string> names;
+  std::vector<Subnet> subnets;
+
+  bool empty() const { return names.empty() && subnets.empty(); }
+  bool has(const char* name, const IpAddress& address) const {
+    for (const std::string& pattern : names) {
+      if (fnmatch(pattern.c_str(), name, FNM_CASEFOLD) == 0) return true;
+    }
+    for (const Subnet& subnet : subnets) {
+      if (subnet.contains(address)) return true;
+    }
+    return false;
+  }
+};
+
+std::optional<Subnet> parse_subnet(const std::string& item) {
+  const std::size_t slash = item.find('/');
+  const auto address = IpAddress::parse(item.substr(0, slash).c_str());
+  if (!address) return std::nullopt;
+  if (slash == std::string::npos) return Subnet{*address};
+  const char* digits = item.c_str() + slash + 1;
+  char* end = nullptr;
+  const long bits = std::strtol(digits, &end, 10);
+  const int implied = address->is_v4() ? v4_prefix_bits : 0;
+  if (end == digits || *end != '\0' || bits < 0 || bits > 128 - implied) return std::nullopt;
+  return Subnet{*address, implied + static_cast<int>(bits)};
+}
+
+Result<InterfaceList> parse_interface_list(const char* setting, std::string_view text) {
+  InterfaceList list;
+  while (!text.empty()) {
+    const std::string item(text.substr(0, text.find_first_of(", \t")));
+    text.remove_prefix(std::min(text.size(), item.size() + 1));
+    if (item.empty()) continue;
+    if (const auto subnet = parse_subnet(item)) {
+      list.subnets.push_back(*subnet);
+    } else if (item.find('/') == std::string::npos) {
+      list.names.push_back(item);
+    } else {
+      return fail(MPI_ERR_ARG, "%s has \"%s\", which is not a subnet such as 10.1.0.0/16.", setting,
+                  item.c_str());
+    }
+  }
+  return list;
+}
+
+// Link-local IPv6 addresses mean nothing without the peer's own name for the interface.
+bool is_routable(const ifaddrs& entry) {
+  if (!entry.ifa_addr || !(entry.ifa_flags & IFF_UP)) return false;
+  if (entry.ifa_addr->sa_family != AF_INET6) return entry.ifa_addr->sa_family == AF_INET;
+  return !IN6_IS_ADDR_LINKLOCAL(&reinterpret_cast<const sockaddr_in6*>(entry.ifa_addr)->sin6_addr);
+}
+
+Subnet subnet_of(const ifaddrs& entry) {
+  Subnet subnet{IpAddress::of(*entry.ifa_addr)};
+  if (!entry.ifa_netmask) return subnet;
+  subnet.prefix_bits = subnet.address.is_v4() ? v4_prefix_bits : 0;
+  const IpAddress mask = IpAddress::of(*entry.ifa_netmask);
+  for (int i = subnet.prefix_bits / 8; i < 16; ++i) {
+    subnet.prefix_bits += std::popcount(mask.bytes[i]);
+  }
+  return subnet;
+}
+
+// Gives errno, or 0.
+int bind_port(BoundSocket& bound, int type, const IpAddress& address, int port) {
+  bound.descriptor = Descriptor(socket(bound.family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!bound.descriptor) return errno;
+  if (bound.family == AF_INET6) bound.descriptor.set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  // The last job's connections may linger on a port of the range.
+  if (type == SOCK_STREAM && port != 0) bound.descriptor.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+  SocketAddress local(address, static_cast<std::uint16_t>(port), bound.family);
+  const int number = bound.descriptor.get();
+  if (bind(number, local.get(), local.size) != 0) return errno;
+  if (type == SOCK_STREAM && listen(number, SOMAXCONN) != 0) return errno;
+  if (getsockname(number, local.get(), &local.size) != 0) return errno;
+  bound.port = local.port();
+  return 0;
+}
+
+}  // namespace
+
+Result<Interfaces> Interfaces::choose(std::string_view included, std::string_view excluded,
+                                      bool one_machine) {
+  auto wanted = parse_interface_list("BULKHEAD_INTERFACES", included);
+  if (!wanted) return wanted.status();
+  auto unwanted = parse_interface_list("BULKHEAD_EXCLUDE_INTERFACES", excluded);
+  if (!unwanted) return unwanted.status();
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) {
+    return fail(MPI_ERR_OTHER, "The network interfaces cannot be listed: %s.", strerror(errno));
+  }
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+
+  Interfaces chosen;
+  Interfaces loopback;
+  std::string present;
+  for (const ifaddrs* entry = first; entry; entry = entry->ifa_next) {
+    if (!is_routable(*entry)) continue;
+    const Subnet subnet = subnet_of(*entry);
+    if (!present.empty()) present += ", ";
+    present.append(entry->ifa_name).append(" ").append(subnet.address.text().data());
+    if (unwanted->has(entry->ifa_name, subnet.address)) continue;
+    if (wanted->empty() && (entry->ifa_flags & IFF_LOOPBACK)) {
+      if (loopback.own_.empty()) loopback.own_.push_back(subnet);
+    } else if (wanted->empty() ? (entry->ifa_flags & IFF_RUNNING) != 0
+                               : wanted->has(entry->ifa_name, subnet.address)) {
+      if (chosen.own_.size() < Routes::limit) chosen.own_.push_back(subnet);
+    }
+  }
+  if (one_machine && !loopback.own_.empty()) return loopback;
+  if (!chosen.own_.empty()) return chosen;
+  return fail(MPI_ERR_OTHER,
+              "No network interface is usable with BULKHEAD_INTERFACES=\"%.*s\" and "
+              "BULKHEAD_EXCLUDE_INTERFACES=\"%.*s\". This host has: %s.",
+              static_cast<int>(included.size()), included.data(), static_cast<int>(excluded.size()),
+              excluded.data(), present.empty() ? "none that is up" : present.c_str());
+}
+
+void Interfaces::add_to_card(std::vector<std::byte>& card) const {
+  std::array<IpAddress, Routes::limit> addresses;
+  for (std::size_t i = 0; i < own_.size(); ++i) addresses[i] = own_[i].address;
+  add_card_section(card, CardSection::addresses,
+                   bytes_of(addresses).first(own_.size() * sizeof(IpAddress)));
+}
+
+Routes Interfaces::routes_to(std::span<const std::byte> card, bool same_machine) const {
+  // An address that two machines both have, such as a container bridge's, leads back here.
+  enum Distance { on_our_subnet, routed, our_own };
+  const auto distance_to = [&](const IpAddress& address) {
+    Distance distance = routed;
+    for (const Subnet& subnet : own_) {
+      if (subnet.address == address && !same_machine) return our_own;
+      if (subnet.contains(address)) distance = on_our_subnet;
+    }
+    return distance;
+  };
+  const auto listed = card_section(card, CardSection::addresses);
+  const std::size_t count = std::min<std::size_t>(listed.size() / sizeof(IpAddress), Routes::limit);
+  Routes routes;
+  for (const Distance distance : {on_our_subnet, routed, our_own}) {
+    if (distance == our_own && routes.count > 0) break;
+    for (std::size_t i = 0; i < count; ++i) {
+      IpAddress address;
+      std::memcpy(address.bytes.data(), &listed[i * sizeof address], sizeof address);
+      if (distance_to(address) == distance) routes.addresses[routes.count++] = address;
+    }
+  }
+  return routes;
+}
+
+Result<BoundSocket> Interfaces::open_port(int type) const {
+  const IpAddress address = own_.size() == 1 ? own_[0].address : IpAddress{};
+  BoundSocket bound;
+  bound.family = AF_INET;
+  for (const Subnet& subnet : own_) {
+    if (!subnet.address.is_v4()) bound.family = AF_INET6;
+  }
+  const int first = settings().first_port;
+  const int count = settings().last_port - first + 1;
+  int error = EADDRINUSE;
+  // Ranks of one machine start at different places in the range.
+  for (int tried = 0; tried < count && error == EADDRINUSE; ++tried) {
+    error = bind_port(bound, type, address, first + (getpid() + tried) % count);
+  }
+  if (error == 0) return bound;
+  const char* protocol = type == SOCK_STREAM ? "TCP" : "UDP";
+  if (error == EADDRINUSE && first != 0) {
+    return fail(MPI_ERR_OTHER,
+                "Every %s port of BULKHEAD_PORTS=%d-%d is in use. Each rank of a host needs one.",
+                protocol, first, settings().last_port);
+  }
+  return fail(MPI_ERR_OTHER, "No %s port can be opened on %s: %s.", protocol,
+              own_[0].address.text().data(), strerror(error));
+}
+
+}  // namespace bulkhead

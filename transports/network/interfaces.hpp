@@ -1,0 +1,45 @@
+// The addresses of this machine that the job may use, and the order in which to try a peer's.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/base/status.hpp"
+#include "transports/network/address.hpp"
+#include "transports/network/descriptor.hpp"
+
+namespace bulkhead {
+
+// A peer's addresses, best first.
+struct Routes {
+  static constexpr int limit = 8;
+
+  std::array<IpAddress, limit> addresses;
+  int count = 0;
+};
+
+struct BoundSocket {
+  Descriptor descriptor;
+  std::uint16_t port = 0;
+  int family = AF_INET6;
+};
+
+class Interfaces {
+ public:
+  // The lists are those of BULKHEAD_INTERFACES and BULKHEAD_EXCLUDE_INTERFACES. Unless told
+  // otherwise, a job on one machine keeps to loopback, and any other avoids it.
+  static Result<Interfaces> choose(std::string_view included, std::string_view excluded,
+                                   bool one_machine);
+
+  void add_to_card(std::vector<std::byte>& card) const;
+  Routes routes_to(std::span<const std::byte> card, bool same_machine) const;
+
+  // A non-blocking socket on a port of BULKHEAD_PORTS. A stream socket is listening.
+  Result<BoundSocket> open_port(int type) const;
+
+ private:
+  std::vector<Subnet> own_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,36 @@
+// What the transports between machines have in common.
+#pragma once
+
+#include "core/engine/transport.hpp"
+#include "transports/network/sentry.hpp"
+
+namespace bulkhead {
+
+// Neither proves a death: a peer that has fenced this process also hangs up on it.
+enum class Loss : std::uint8_t {
+  closed,       // The peer's kernel ended or refused the connection.
+  unreachable,  // The way to the peer failed.
+};
+
+struct NetworkContext {
+  Ref<Sentry> sentry;
+  // The link will carry nothing more, and is busy until the handler has one of its ends reported.
+  void (*on_loss)(Peer& peer, Loss loss) = nullptr;
+};
+
+class NetworkTransport : public Transport {
+ public:
+  explicit NetworkTransport(NetworkContext context) : context(std::move(context)) {}
+
+  // Tells connected peers that what follows is a departure, not a death.
+  virtual void say_goodbye() = 0;
+
+  void stay_awake() override { context.sentry->disarm(); }
+
+  const NetworkContext context;
+};
+
+// Prints "bulkhead: rank R on HOST: TEXT". From any thread, and without allocating.
+[[gnu::cold, gnu::format(printf, 1, 2)]] void network_warning(const char* format, ...);
+
+}  // namespace bulkhead

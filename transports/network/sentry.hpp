@@ -1,0 +1,40 @@
+// Waiters sleep on a futex, which no socket can wake. While they do, the sentry's thread watches
+// the transports' descriptors and asks for progress. Disarmed, it is never woken.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/base/ref.hpp"
+#include "core/base/status.hpp"
+#include "transports/network/descriptor.hpp"
+
+namespace bulkhead {
+
+class Sentry : public Counted {
+ public:
+  static Result<Ref<Sentry>> create();
+  ~Sentry() override;
+
+  // Changes the epoll events that count on a descriptor; 0 is none, as it must be before closing.
+  bool change(int descriptor, std::uint32_t before, std::uint32_t after);
+
+  // Good for one call of `request_progress`. False if the thread cannot be started.
+  bool arm();
+  void disarm();
+
+ private:
+  static void* stand_guard(void* sentry);
+  void set_trigger(std::uint32_t events);
+
+  Descriptor watched_;  // An epoll set, itself the trigger in the next.
+  Descriptor trigger_;
+  Descriptor stop_;
+  pthread_t thread_{};
+  bool started_ = false;
+  std::atomic<bool> armed_{false};
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,222 @@
+#include "transports/tcp/connection.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "core/base/memory.hpp"
+#include "core/engine/progress.hpp"
+
+namespace bulkhead::tcp {
+namespace {
+
+// So that one busy peer does not starve the rest.
+constexpr int reads_a_turn = 16;
+// More than any socket buffer needs, yet a fenced peer that keeps sending cannot hold us.
+constexpr int turns_at_closing = 256;
+
+}  // namespace
+
+Connection::Connection(Hub& hub, Link& link, Lane lane)
+    : Watched(hub.loop),
+      hub_(hub),
+      link_(link),
+      lane_(lane),
+      dialer_(hub, link.peer, lane, *this) {}
+
+bool Connection::reserve_buffers() {
+  if (lane_ == Lane::data) {
+    return reader_.reserve(link_.payload_limit) && writer_.reserve(link_.payload_limit);
+  }
+  const ReserveScope reserve;
+  return reader_.reserve(link_.recovery_limit) && writer_.reserve(link_.recovery_limit);
+}
+
+Sent Connection::begin_dialing() {
+  if (!reserve_buffers()) return Sent::no_memory;
+  state_ = State::dialing;
+  if (dialer_.start()) return Sent::busy;
+  state_ = State::unused;
+  return Sent::no_memory;
+}
+
+bool Connection::can_take_call() {
+  if (state_ != State::unused && state_ != State::dialing) return false;
+  if (dialer_.calling() && self().name < link_.peer.name) return false;
+  return reserve_buffers();
+}
+
+void Connection::on_connected(Descriptor socket) {
+  dialer_.cancel();
+  socket.set_option(IPPROTO_TCP, TCP_NODELAY, 1);
+  replace_descriptor(std::move(socket));
+  watch(Interest::read);
+  state_ = State::open;
+  hub_.open.push_back(*this);
+  note_activity();
+}
+
+// Nothing is accepted before the connection stands, so what a blocking send has completed is with
+// the kernel, and outlives this process.
+Sent Connection::send(const Frame& frame, const Payload& payload, Loan* loan) {
+  if (state_ != State::open) [[unlikely]] {
+    return state_ == State::unused ? begin_dialing() : Sent::busy;
+  }
+  if (writer_.blocked()) [[unlikely]] {
+    if (push()) note_activity();
+    if (writer_.blocked()) return Sent::busy;
+  }
+  if (payload.may_hold) {
+    if (in_burst_ && writer_.hold(frame, payload)) return Sent::yes;
+    in_burst_ = true;
+    note_held_frames();
+  }
+  writer_.write(descriptor(), frame, payload, loan);
+  if (in_burst_ || writer_.blocked()) note_unsent();
+  return Sent::yes;
+}
+
+void Connection::note_unsent() {
+  if (!Listed<UnsentRole>::linked()) hub_.unsent.push_back(*this);
+}
+
+bool Connection::push() {
+  in_burst_ = false;
+  const bool moved = writer_.push(descriptor());
+  if (writer_.empty()) {
+    Listed<UnsentRole>::unlink();
+    wake_on_room(false);
+  } else {
+    note_unsent();
+  }
+  return moved;
+}
+
+bool Connection::prepare_to_sleep() { return wake_on_room(true); }
+
+void Connection::recall(const Loan* loan) {
+  reader_.recall(loan);
+  writer_.recall(loan);
+}
+
+bool Connection::take(const Frame& frame, std::span<const std::byte> payload) {
+  return deliver(link_, frame, payload);
+}
+
+Landing Connection::landing(const Frame& frame, Count size) {
+  return landing_for(link_, frame, size);
+}
+
+bool Connection::receive() {
+  if (state_ != State::open) return false;
+  bool happened = false;
+  if (Listed<StalledRole>::linked()) [[unlikely]] {
+    if (!parse()) return state_ != State::open;
+    Listed<StalledRole>::unlink();
+    watch(Interest::read);
+    happened = true;
+  }
+  bool more = true;
+  for (int reads = 0; more && reads < reads_a_turn; ++reads) happened |= read_once(more);
+  return happened;
+}
+
+bool Connection::read_once(bool& more) {
+  const auto [direct, buffered] = reader_.room();
+  ssize_t got = 0;
+  if (direct.empty()) {
+    got = recv(descriptor(), buffered.data(), buffered.size(), 0);
+  } else {
+    iovec parts[] = {{direct.data(), direct.size()}, {buffered.data(), buffered.size()}};
+    msghdr message{};
+    message.msg_iov = parts;
+    message.msg_iovlen = std::size(parts);
+    got = recvmsg(descriptor(), &message, 0);
+  }
+  more = false;
+  if (got > 0) {
+    reader_.received(got);
+    // A short read emptied the socket: asking again would only delay the caller.
+    more = parse() && static_cast<std::size_t>(got) == direct.size() + buffered.size();
+    return true;
+  }
+  if (got < 0 && errno == EAGAIN) return false;
+  if (got == 0 || errno == ECONNRESET || errno == EPIPE) {
+    on_lost(Loss::closed);
+  } else {
+    network_warning("The TCP connection to rank %u on %s failed: %s.", link_.peer.name.rank,
+                    host_name(link_.peer.node), strerror(errno));
+    on_lost(Loss::unreachable);
+  }
+  return true;
+}
+
+// True if reading may go on.
+bool Connection::parse() {
+  switch (reader_.parse(*this)) {
+    case FrameReader::Outcome::needs_more:
+      return true;
+    case FrameReader::Outcome::stalled:
+      watch(Interest::none);
+      if (!Listed<StalledRole>::linked()) hub_.stalled.push_back(*this);
+      break;
+    case FrameReader::Outcome::goodbye:
+      hang_up(State::lost);
+      report_departure(link_.peer);
+      break;
+    case FrameReader::Outcome::malformed:
+      network_warning("Rank %u on %s sent a malformed frame over TCP.", link_.peer.name.rank,
+                      host_name(link_.peer.node));
+      on_lost(Loss::unreachable);
+      break;
+  }
+  return false;
+}
+
+// Loans stay out until `close`: given back now, a half-sent body would pass for sent.
+void Connection::hang_up(State state) {
+  state_ = state;
+  dialer_.cancel();
+  replace_descriptor();
+  Listed<OpenRole>::unlink();
+  Listed<UnsentRole>::unlink();
+  Listed<StalledRole>::unlink();
+}
+
+void Connection::on_lost(Loss loss) {
+  hang_up(State::lost);
+  hub_.context.on_loss(link_.peer, loss);
+}
+
+void Connection::close() {
+  for (int turn = 0; turn < turns_at_closing && receive(); ++turn) {
+  }
+  // A reset, so that the kernel does not go on sending to a lost node.
+  const linger at_once{1, 0};
+  if (state_ == State::open) {
+    setsockopt(descriptor(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  }
+  hang_up(State::closed);
+  recall(nullptr);
+}
+
+// Closing a socket can reset it, and then the kernel drops what has not been acknowledged. Within
+// a machine nothing is lost on the way, so there is no need to wait for a delayed acknowledgement.
+bool Connection::drained() const {
+  int bytes = 0;
+  ioctl(descriptor(), link_.peer.node == self().node ? SIOCOUTQNSD : SIOCOUTQ, &bytes);
+  return writer_.empty() && bytes == 0;
+}
+
+void Connection::say_goodbye() {
+  const WireHeader goodbye{0, WireHeader::goodbye};
+  if (writer_.empty()) ::send(descriptor(), &goodbye, sizeof goodbye, MSG_NOSIGNAL);
+  // Unread input would turn the close into a reset.
+  recv(descriptor(), nullptr, INT32_MAX, MSG_TRUNC);
+  hang_up(State::closed);
+}
+
+}  // namespace bulkhead::tcp

@@ -1,0 +1,60 @@
+// One lane to one peer.
+#pragma once
+
+#include "transports/network/frame_reader.hpp"
+#include "transports/tcp/dialer.hpp"
+#include "transports/tcp/frame_writer.hpp"
+
+namespace bulkhead::tcp {
+
+class Connection final : public Listed<OpenRole>,
+                         public Listed<UnsentRole>,
+                         public Listed<StalledRole>,
+                         Watched,
+                         Dialer::Client,
+                         FrameSink {
+ public:
+  Connection(Hub& hub, Link& link, Lane lane);
+
+  Sent send(const Frame& frame, const Payload& payload, Loan* loan);
+  void recall(const Loan* loan);
+  // Each is true if anything happened.
+  bool receive();
+  bool push();
+
+  // When both ends call at once, the call of the lower name stands.
+  bool can_take_call();
+  void on_connected(Descriptor socket) override;
+
+  bool prepare_to_sleep();
+  bool drained() const;
+  void say_goodbye();
+  // Delivers what has arrived, and hangs up.
+  void close();
+
+ private:
+  enum class State : std::uint8_t { unused, dialing, open, lost, closed };
+
+  Sent begin_dialing();
+  bool reserve_buffers();
+  bool read_once(bool& more);
+  bool parse();
+  void note_unsent();
+  void hang_up(State state);
+
+  void on_ready() override { receive(); }
+  void on_lost(Loss loss) override;
+  bool take(const Frame& frame, std::span<const std::byte> payload) override;
+  Landing landing(const Frame& frame, Count size) override;
+
+  Hub& hub_;
+  Link& link_;
+  const Lane lane_;
+  State state_ = State::unused;
+  bool in_burst_ = false;  // A frame that could have been held has gone since the last flush.
+  FrameReader reader_;
+  FrameWriter writer_;
+  Dialer dialer_;
+};
+
+}  // namespace bulkhead::tcp

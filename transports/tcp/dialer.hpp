@@ -1,0 +1,51 @@
+// Calls a peer at each of its addresses in turn, until the right process answers.
+#pragma once
+
+#include "transports/tcp/greeting.hpp"
+#include "transports/tcp/hub.hpp"
+
+namespace bulkhead::tcp {
+
+class Dialer : Watched, Deferred {
+ public:
+  class Client {
+   public:
+    virtual void on_connected(Descriptor socket) = 0;
+    virtual void on_lost(Loss loss) = 0;
+
+   protected:
+    ~Client() = default;
+  };
+
+  Dialer(Hub& hub, Peer& peer, Lane lane, Client& client)
+      : Watched(hub.loop), hub_(hub), peer_(peer), lane_(lane), client_(client) {}
+
+  // False if there is no descriptor to be had.
+  bool start();
+  void cancel();
+  // A call is under way that the peer may yet accept.
+  bool calling() const { return descriptor() >= 0; }
+
+ private:
+  void on_ready() override;
+  void on_tick(Nanoseconds now) override;
+  void read_answer();
+  // Gives errno, or 0.
+  int call(const IpAddress& address, bool more_to_try);
+  bool call_next_route();
+  void note_failure(int error);
+  void end_round(const Routes& routes);
+
+  Hub& hub_;
+  Peer& peer_;
+  const Lane lane_;
+  Client& client_;
+  GreetingReader answer_;
+  bool greeted_ = false;
+  bool refused_ = false;
+  int next_route_ = 0;
+  int last_error_ = 0;
+  Nanoseconds failing_since_ = 0;
+};
+
+}  // namespace bulkhead::tcp

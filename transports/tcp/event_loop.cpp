@@ -1,0 +1,108 @@
+#include "transports/tcp/event_loop.hpp"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace bulkhead::tcp {
+
+Descriptor Watched::replace_descriptor(Descriptor descriptor) {
+  watch(Interest::none);
+  std::swap(descriptor_, descriptor);
+  return descriptor;
+}
+
+void Watched::watch(Interest interest) {
+  if (interest == interest_) return;
+  if (interest_ != Interest::none) {
+    event_del(&event_);
+    loop_.sentry_.change(descriptor(), std::exchange(sentry_events_, 0), 0);
+    unlink();
+  }
+  interest_ = interest;
+  if (interest == Interest::none) return;
+
+  const bool reads = interest == Interest::read;
+  const auto callback = [](evutil_socket_t, short, void* argument) {
+    auto& watched = *static_cast<Watched*>(argument);
+    watched.loop_.any_ready_ = true;
+    watched.on_ready();
+  };
+  event_assign(&event_, loop_.base_, descriptor(), EV_PERSIST | (reads ? EV_READ : EV_WRITE),
+               callback, this);
+  const std::uint32_t events = reads ? EPOLLIN : EPOLLOUT;
+  if (event_add(&event_, nullptr) == 0 && loop_.sentry_.change(descriptor(), 0, events)) {
+    sentry_events_ = events;
+  } else {
+    loop_.unwatched_.push_back(*this);
+  }
+}
+
+bool Watched::wake_on_room(bool wanted) {
+  const std::uint32_t events = wanted ? sentry_events_ | EPOLLOUT : sentry_events_ & ~EPOLLOUT;
+  if (!loop_.sentry_.change(descriptor(), sentry_events_, events)) return false;
+  sentry_events_ = events;
+  return true;
+}
+
+bool EventLoop::Ticker::open() {
+  replace_descriptor(Descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)));
+  if (descriptor() < 0) return false;
+  watch(Interest::read);
+  return true;
+}
+
+void EventLoop::Ticker::defer(Deferred& work) {
+  if (work.linked()) return;
+  const itimerspec once{{}, {0, 50 * millisecond}};
+  if (due_.empty()) timerfd_settime(descriptor(), 0, &once, nullptr);
+  due_.push_back(work);
+}
+
+void EventLoop::Ticker::on_ready() {
+  std::uint64_t expirations = 0;
+  if (read(descriptor(), &expirations, sizeof expirations) < 0) return;
+  BorrowedList<Deferred> due;
+  due.take_all(due_);
+  while (!due.empty()) due.pop_front().on_tick(monotonic_now());
+}
+
+EventLoop::~EventLoop() {
+  ticker_.close();
+  if (base_) event_base_free(base_);
+}
+
+Status EventLoop::open() {
+  if (event_config* config = event_config_new()) {
+    // The engine lock covers it, also when PMIx has turned libevent's locking on.
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    base_ = event_base_new_with_config(config);
+    event_config_free(config);
+  }
+  if (base_ && ticker_.open()) return {};
+  return fail(MPI_ERR_OTHER, "The TCP transport cannot start libevent: %s.", strerror(errno));
+}
+
+bool EventLoop::run_once() {
+  any_ready_ = false;
+  // Without EVLOOP_ONCE it would go round for as long as a peer keeps sending.
+  event_base_loop(base_, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+  if (unwatched_.empty()) return any_ready_;
+  BorrowedList<Watched> round;
+  round.take_all(unwatched_);
+  while (!round.empty()) {
+    Watched& watched = round.pop_front();
+    const Watched::Interest interest = watched.interest_;
+    watched.watch(Watched::Interest::none);
+    watched.watch(interest);
+    watched.on_ready();
+  }
+  return true;
+}
+
+void EventLoop::defer(Deferred& work) { ticker_.defer(work); }
+
+}  // namespace bulkhead::tcp

@@ -1,0 +1,91 @@
+// Readiness and timers, from libevent. The loop never blocks: sleeping is the engine's.
+#pragma once
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+
+#include "core/base/clock.hpp"
+#include "core/base/list.hpp"
+#include "transports/network/descriptor.hpp"
+#include "transports/network/sentry.hpp"
+
+namespace bulkhead::tcp {
+
+class EventLoop;
+
+// A descriptor in the loop. `on_ready` may come without cause, and may destroy the object.
+class Watched : public Listed<Watched> {
+ public:
+  enum class Interest : std::uint8_t { none, read, write };
+
+  explicit Watched(EventLoop& loop) : loop_(loop) {}
+  virtual ~Watched() { watch(Interest::none); }
+
+  virtual void on_ready() = 0;
+
+ protected:
+  int descriptor() const { return descriptor_.get(); }
+  // Gives the old one, which is no longer watched.
+  Descriptor replace_descriptor(Descriptor descriptor = {});
+  void watch(Interest interest);
+  // Also wakes a sleeper when there is room to write, until told otherwise.
+  bool wake_on_room(bool wanted);
+
+ private:
+  friend class EventLoop;
+
+  EventLoop& loop_;
+  Descriptor descriptor_;
+  event event_{};
+  Interest interest_ = Interest::none;
+  std::uint32_t sentry_events_ = 0;
+};
+
+// Work for later: retries and deadlines. Destroying it cancels it.
+class Deferred : public Listed<Deferred> {
+ public:
+  virtual void on_tick(Nanoseconds now) = 0;
+
+ protected:
+  ~Deferred() = default;
+};
+
+class EventLoop {
+ public:
+  explicit EventLoop(Sentry& sentry) : sentry_(sentry) {}
+  EventLoop(const EventLoop&) = delete;
+  EventLoop& operator=(const EventLoop&) = delete;
+  ~EventLoop();
+
+  Status open();
+  // True if any descriptor was ready.
+  bool run_once();
+  // Calls it once, within 50 ms.
+  void defer(Deferred& work);
+  // False if some arrival would go unnoticed.
+  bool may_sleep() const { return unwatched_.empty(); }
+
+ private:
+  friend class Watched;
+
+  // A timerfd and not libevent's own timer, because it must wake a sleeper too.
+  class Ticker : public Watched {
+   public:
+    using Watched::Watched;
+    bool open();
+    void close() { replace_descriptor(); }
+    void defer(Deferred& work);
+    void on_ready() override;
+
+   private:
+    BorrowedList<Deferred> due_;
+  };
+
+  Sentry& sentry_;
+  event_base* base_ = nullptr;
+  BorrowedList<Watched> unwatched_;  // Those that the kernel or the heap had no room for.
+  bool any_ready_ = false;
+  Ticker ticker_{*this};
+};
+
+}  // namespace bulkhead::tcp

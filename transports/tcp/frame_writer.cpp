@@ -1,0 +1,101 @@
+#include "transports/tcp/frame_writer.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <new>
+
+namespace bulkhead::tcp {
+namespace {
+
+constexpr std::size_t most_held = std::size_t{32} * 1024;
+// Up to here a copy costs less than a system call, or than gathering inside one.
+constexpr Count most_held_payload = 8192;
+constexpr Count most_copied_payload = 1024;
+
+constexpr std::byte zero_padding[wire_alignment]{};
+
+}  // namespace
+
+bool FrameWriter::reserve(std::size_t payload_limit) {
+  if (buffer_) return true;
+  hold_limit_ = std::min(most_held, wire_size(payload_limit));
+  buffer_.reset(new (std::nothrow) std::byte[hold_limit_ + wire_size(payload_limit)]);
+  return buffer_ != nullptr;
+}
+
+void FrameWriter::append(const Frame& frame, const Payload& payload) {
+  write_frame(&buffer_[end_], frame, payload);
+  end_ += wire_size(payload.size);
+}
+
+bool FrameWriter::hold(const Frame& frame, const Payload& payload) {
+  if (payload.size > most_held_payload || end_ + wire_size(payload.size) > hold_limit_)
+    return false;
+  append(frame, payload);
+  return true;
+}
+
+void FrameWriter::write(int socket, const Frame& frame, const Payload& payload, Loan* loan) {
+  if (payload.size <= most_copied_payload || !payload.contiguous()) {
+    append(frame, payload);
+    push(socket);
+    return;
+  }
+  const WireHeader header = WireHeader::of(frame, payload.size);
+  std::memcpy(&buffer_[end_], &header, sizeof header);
+  end_ += sizeof header;
+  tail_ = {payload.contiguous(), header.size};
+  padding_ = padding_after(header.size);
+  push(socket);
+  if (!blocked_) return;
+  if (!loan) return copy_tail();
+  loan_ = loan;
+  ++loan->outstanding;
+}
+
+bool FrameWriter::push(int socket) {
+  ssize_t sent = 0;
+  if (tail_.empty() && padding_ == 0) {
+    if (begin_ == end_) return false;
+    sent = send(socket, &buffer_[begin_], end_ - begin_, MSG_NOSIGNAL);
+  } else {
+    iovec parts[] = {{&buffer_[begin_], end_ - begin_},
+                     {const_cast<std::byte*>(tail_.data()), tail_.size()},
+                     {const_cast<std::byte*>(zero_padding), padding_}};
+    msghdr message{};
+    message.msg_iov = parts;
+    message.msg_iovlen = std::size(parts);
+    sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+  }
+  // An error is left for the reader, which comes to it after all that the peer had sent.
+  std::size_t left = std::max<ssize_t>(sent, 0);
+  const auto take = [&left](std::size_t most) {
+    const std::size_t taken = std::min(left, most);
+    left -= taken;
+    return taken;
+  };
+  begin_ += take(end_ - begin_);
+  tail_ = tail_.subspan(take(tail_.size()));
+  padding_ -= take(padding_);
+  if (begin_ == end_) begin_ = end_ = 0;
+  blocked_ = end_ > 0 || !tail_.empty() || padding_ > 0;
+  if (!blocked_ && loan_) return_loan();
+  return sent > 0;
+}
+
+void FrameWriter::copy_tail() {
+  if (!tail_.empty()) std::memcpy(&buffer_[end_], tail_.data(), tail_.size());
+  std::memset(&buffer_[end_ + tail_.size()], 0, padding_);
+  end_ += std::exchange(tail_, {}).size() + std::exchange(padding_, 0);
+}
+
+void FrameWriter::return_loan() { std::exchange(loan_, nullptr)->give_back(); }
+
+void FrameWriter::recall(const Loan* loan) {
+  if (!loan_ || (loan && loan != loan_)) return;
+  copy_tail();
+  return_loan();
+}
+
+}  // namespace bulkhead::tcp

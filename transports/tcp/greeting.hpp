@@ -1,0 +1,41 @@
+// The first words on a connection. Both carry a proof made with the listener's key, so a stranger
+// gets nowhere, and a caller knows that an address led to the right process.
+#pragma once
+
+#include "core/engine/transport.hpp"
+#include "transports/network/card.hpp"
+
+namespace bulkhead::tcp {
+
+struct Greeting {
+  enum class Kind : std::uint32_t {
+    hello = 0x31484b42,
+    welcome,
+    later,  // Our own call is under way and has precedence, or we are not ready.
+  };
+
+  Kind kind{};
+  std::uint32_t lane = 0;
+  std::uint64_t caller = 0;
+  std::uint64_t listener = 0;
+  std::uint64_t proof = 0;
+
+  static Greeting make(Kind kind, Lane lane, ProcessName caller, const Peer& listener);
+  bool send(int socket) const;
+  bool operator==(const Greeting&) const = default;
+};
+
+// Reads a greeting and not a byte more.
+class GreetingReader {
+ public:
+  enum class Outcome : std::uint8_t { needs_more, complete, hung_up };
+
+  Outcome read(int socket);
+  const Greeting& greeting() const { return greeting_; }
+
+ private:
+  Greeting greeting_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace bulkhead::tcp

@@ -1,0 +1,31 @@
+// What all connections of a process share.
+#pragma once
+
+#include "transports/network/interfaces.hpp"
+#include "transports/network/network_transport.hpp"
+#include "transports/tcp/event_loop.hpp"
+
+namespace bulkhead::tcp {
+
+class Connection;
+struct OpenRole;
+struct UnsentRole;
+struct StalledRole;
+
+struct Hub {
+  Hub(const NetworkContext& context, Interfaces interfaces)
+      : context(context), interfaces(std::move(interfaces)), loop(*context.sentry) {}
+
+  // After a call failed with `error`: true if there now is room for one more descriptor.
+  bool free_a_descriptor(int error, bool may_use_spares);
+
+  const NetworkContext& context;
+  const Interfaces interfaces;
+  EventLoop loop;
+  std::vector<Descriptor> spare_descriptors;  // For the recovery lane.
+  BorrowedList<Connection, OpenRole> open;
+  BorrowedList<Connection, UnsentRole> unsent;    // In a burst of sends, or short of room.
+  BorrowedList<Connection, StalledRole> stalled;  // The engine refused their next frame.
+};
+
+}  // namespace bulkhead::tcp

@@ -1,0 +1,103 @@
+#include "transports/tcp/tcp.hpp"
+
+#include <sys/eventfd.h>
+
+#include <cerrno>
+
+#include "transports/tcp/link.hpp"
+#include "transports/tcp/listener.hpp"
+
+namespace bulkhead {
+namespace tcp {
+namespace {
+
+constexpr int spare_descriptor_count = 8;
+
+class TcpTransport final : public NetworkTransport {
+ public:
+  TcpTransport(const NetworkContext& shared, const Interfaces& interfaces)
+      : NetworkTransport(shared), hub_(context, interfaces), listener_(hub_) {}
+
+  Status open(std::vector<std::byte>& own_card) {
+    auto port = hub_.interfaces.open_port(SOCK_STREAM);
+    if (!port) return port.status();
+    BULKHEAD_TRY(hub_.loop.open());
+    listener_.open(std::move(port->descriptor));
+    for (int i = 0; i < spare_descriptor_count; ++i) {
+      hub_.spare_descriptors.emplace_back(eventfd(0, EFD_CLOEXEC));
+    }
+    add_card_port(own_card, CardSection::tcp_port, port->port);
+    return {};
+  }
+
+  const char* name() const override { return "tcp"; }
+  bool reaches(const Peer& peer) const override {
+    return &peer != &self() && card_port(peer.card, CardSection::tcp_port) != 0;
+  }
+  std::unique_ptr<Link> make_link(Peer& peer) override {
+    return std::make_unique<TcpLink>(hub_, peer);
+  }
+
+  bool poll() override {
+    bool happened = push_unsent();
+    for (Connection& connection : hub_.stalled) happened |= connection.receive();
+    return hub_.loop.run_once() || happened;
+  }
+  void flush() override { push_unsent(); }
+
+  bool prepare_to_sleep() override {
+    if (push_unsent() || !hub_.loop.may_sleep()) return false;
+    for (Connection& connection : hub_.unsent) {
+      if (!connection.prepare_to_sleep()) return false;
+    }
+    return context.sentry->arm();
+  }
+
+  bool drained() const override {
+    for (const Connection& connection : hub_.open) {
+      if (!connection.drained()) return false;
+    }
+    return true;
+  }
+  void say_goodbye() override {
+    while (!hub_.open.empty()) hub_.open.front().say_goodbye();
+    listener_.close();
+  }
+
+ private:
+  bool push_unsent() {
+    bool moved = false;
+    BorrowedList<Connection, UnsentRole> round;
+    round.take_all(hub_.unsent);
+    while (!round.empty()) moved |= round.pop_front().push();
+    return moved;
+  }
+
+  mutable Hub hub_;
+  Listener listener_;
+};
+
+}  // namespace
+
+bool Hub::free_a_descriptor(int error, bool may_use_spares) {
+  if (error == EMFILE && raise_descriptor_limit()) return true;
+  const bool spare = (error == EMFILE || error == ENFILE) && may_use_spares;
+  if (spare && !spare_descriptors.empty()) {
+    spare_descriptors.pop_back();
+    return true;
+  }
+  errno = error;
+  return false;
+}
+
+}  // namespace tcp
+
+Result<std::unique_ptr<NetworkTransport>> open_tcp(const NetworkContext& context,
+                                                   const Interfaces& interfaces,
+                                                   std::vector<std::byte>& own_card) {
+  auto transport = std::make_unique<tcp::TcpTransport>(context, interfaces);
+  BULKHEAD_TRY(transport->open(own_card));
+  return {std::move(transport)};
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,38 @@
+// The header of every active message.
+#pragma once
+
+#include <cstddef>
+
+#include "transports/network/card.hpp"
+#include "transports/network/wire.hpp"
+
+namespace bulkhead::ucx {
+
+inline constexpr unsigned message_id = 0;
+inline constexpr std::size_t most_eager = std::size_t{32} * 1024;
+inline constexpr std::size_t most_lent = std::size_t{4} << 20;
+
+struct Envelope {
+  enum class Kind : std::uint16_t {
+    hello,   // Each end says it once, and sends nothing else until it has heard it.
+    frames,  // Whole frames, as in wire.hpp.
+    body,    // One frame, whose payload comes by rendezvous.
+    goodbye,
+  };
+
+  std::uint64_t sender = 0;
+  std::uint64_t pass = 0;
+  std::uint32_t sequence = 0;  // On its lane: UCX does not promise order.
+  Kind kind = Kind::hello;
+  std::uint16_t lane = 0;
+  WireHeader body{};  // Sent only with that kind.
+
+  std::size_t size() const { return kind == Kind::body ? sizeof *this : offsetof(Envelope, body); }
+};
+
+// Shows that the sender holds the receiver's key.
+inline std::uint64_t pass_for(ProcessName sender, const Peer& receiver) {
+  return proof_of(card_key(receiver.card), bytes_of(sender.packed()));
+}
+
+}  // namespace bulkhead::ucx

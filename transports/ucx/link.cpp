@@ -1,0 +1,270 @@
+#include "transports/ucx/link.hpp"
+
+#include <new>
+
+#include "core/base/memory.hpp"
+#include "core/engine/progress.hpp"
+
+namespace bulkhead::ucx {
+namespace {
+
+// A batch fits one of UCX's buffers on every network.
+constexpr std::size_t batch_capacity = 8000;
+constexpr Count most_held_payload = 1024;
+constexpr int most_parcels_in_flight = 32;
+// More than its queues need, yet a fenced peer that keeps sending cannot hold us.
+constexpr int rounds_at_closing = 4096;
+
+}  // namespace
+
+UcxLink::Parcel* UcxLink::Parcel::make(Envelope::Kind kind, Lane lane, std::size_t capacity) {
+  void* block = ::operator new(sizeof(Parcel) + capacity, std::nothrow);
+  if (!block && lane == Lane::recovery) {
+    const ReserveScope reserve;
+    block = ::operator new(sizeof(Parcel) + capacity, std::nothrow);
+  }
+  if (!block) return nullptr;
+  auto* parcel = ::new (block) Parcel;
+  parcel->envelope.kind = kind;
+  parcel->envelope.lane = static_cast<std::uint16_t>(lane);
+  parcel->data = reinterpret_cast<const std::byte*>(parcel + 1);
+  return parcel;
+}
+
+void UcxLink::Parcel::append(const Frame& frame, const Payload& payload) {
+  write_frame(reinterpret_cast<std::byte*>(this + 1) + size, frame, payload);
+  size += wire_size(payload.size);
+}
+
+UcxLink::UcxLink(Hub& hub, Peer& peer)
+    : Link(peer),
+      hub_(hub),
+      our_pass_(pass_for(self().name, peer)),
+      their_pass_(pass_for(peer.name, self())),
+      inboxes_{{{hub.worker, *this}, {hub.worker, *this}}} {
+  eager_limit = payload_limit = most_eager;
+  recovery_limit = 1024;
+  hub_.open.push_back(*this);
+}
+
+Count UcxLink::piece_size(Count /*total*/, bool contiguous) const {
+  return contiguous ? Count{most_lent} : payload_limit;
+}
+
+void UcxLink::ask_for_attention() {
+  if (!Listed<AttentionRole>::linked()) hub_.in_need.push_back(*this);
+}
+
+void UcxLink::note_error(ucs_status_t status) {
+  if (error_ == UCS_OK) error_ = status;
+  if (!lost_) ask_for_attention();
+}
+
+void UcxLink::greet() {
+  Parcel* hello = Parcel::make(Envelope::Kind::hello, Lane::recovery, 0);
+  if (!hello) return;
+  greeted_ = true;
+  ucp_ep_params_t parameters{};
+  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER |
+                          UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE;
+  parameters.address = reinterpret_cast<const ucp_address_t*>(
+      card_section(peer.card, CardSection::ucx_worker).data());
+  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+  parameters.err_handler.arg = this;
+  parameters.err_handler.cb = [](void* link, ucp_ep_h, ucs_status_t status) {
+    static_cast<UcxLink*>(link)->note_error(status);
+  };
+  const ucs_status_t status = call.ucp_ep_create(hub_.worker.get(), &parameters, &endpoint_);
+  if (status == UCS_OK) return post(hello);
+  delete hello;
+  endpoint_ = nullptr;
+  note_error(status);
+}
+
+// Nothing is accepted before both ends have said hello, so a completed send does not sit in UCX's
+// queue for the length of a wire-up, to be lost with this process.
+Sent UcxLink::admission(Lane lane) {
+  if (!greeted_) [[unlikely]] {
+    ask_for_attention();
+    note_activity();
+    return Sent::busy;
+  }
+  const bool has_room = parcels_in_flight_[static_cast<int>(lane)] < most_parcels_in_flight;
+  return heard_hello_ && !lost_ && error_ == UCS_OK && has_room ? Sent::yes : Sent::busy;
+}
+
+Sent UcxLink::send(Lane lane, const Frame& frame, const Payload& payload) {
+  const std::size_t size = wire_size(payload.size);
+  const bool may_hold = lane == Lane::data && payload.may_hold && payload.size <= most_held_payload;
+  if (batch_ && lane == Lane::data) {
+    if (batch_->size + size <= batch_capacity) {
+      batch_->append(frame, payload);
+      if (!may_hold) post(batch_.release());
+      return Sent::yes;
+    }
+    post(batch_.release());
+  }
+  if (admission(lane) != Sent::yes) return Sent::busy;
+  const bool hold = may_hold && Listed<BurstRole>::linked();
+  Parcel* parcel = Parcel::make(Envelope::Kind::frames, lane, hold ? batch_capacity : size);
+  if (!parcel) return Sent::no_memory;
+  parcel->append(frame, payload);
+  if (hold) {
+    batch_.reset(parcel);
+    return Sent::yes;
+  }
+  post(parcel);
+  if (may_hold) {
+    hub_.in_burst.push_back(*this);
+    note_held_frames();
+  }
+  return Sent::yes;
+}
+
+Sent UcxLink::lend(const Frame& frame, const Payload& payload, Loan& loan) {
+  if (payload.size <= payload_limit) return send(Lane::data, frame, payload);
+  end_burst();
+  if (admission(Lane::data) != Sent::yes) return Sent::busy;
+  Parcel* parcel = Parcel::make(Envelope::Kind::body, Lane::data, 0);
+  if (!parcel) return Sent::no_memory;
+  parcel->envelope.body = WireHeader::of(frame, payload.size);
+  parcel->data = payload.contiguous();
+  parcel->size = payload.size;
+  parcel->loan = &loan;
+  ++loan.outstanding;
+  post(parcel);
+  return Sent::yes;
+}
+
+void UcxLink::end_burst() {
+  Listed<BurstRole>::unlink();
+  if (batch_) post(batch_.release());
+}
+
+void UcxLink::post(Parcel* parcel) {
+  Envelope& envelope = parcel->envelope;
+  const bool is_body = envelope.kind == Envelope::Kind::body;
+  envelope.sender = self().name.packed();
+  envelope.pass = our_pass_;
+  if (is_body || envelope.kind == Envelope::Kind::frames) {
+    envelope.sequence = next_sequence_[envelope.lane]++;
+  }
+  parcel->link = this;
+  in_flight_.push_back(*parcel);
+  ++parcels_in_flight_[envelope.lane];
+
+  ucp_request_param_t parameters;
+  parameters.op_attr_mask =
+      UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+  parameters.flags = is_body ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+  parameters.user_data = parcel;
+  parameters.cb.send = [](void* request, ucs_status_t status, void* argument) {
+    call.ucp_request_free(request);
+    auto* sent = static_cast<Parcel*>(argument);
+    if (sent->link && status != UCS_OK) {
+      // Its loan stays out until `close`: given back now, the body would pass for sent.
+      return std::exchange(sent->link, nullptr)->note_error(status);
+    }
+    if (sent->link) sent->link->retire(*sent);
+    delete sent;
+  };
+  ucs_status_ptr_t request = call.ucp_am_send_nbx(endpoint_, message_id, &envelope, envelope.size(),
+                                                  parcel->data, parcel->size, &parameters);
+  if (UCS_PTR_IS_ERR(request)) {
+    parcel->link = nullptr;
+    note_error(UCS_PTR_STATUS(request));
+  } else if (!request) {
+    retire(*parcel);
+    delete parcel;
+  }
+}
+
+void UcxLink::retire(Parcel& parcel) {
+  parcel.unlink();
+  --parcels_in_flight_[parcel.envelope.lane];
+  if (parcel.loan) std::exchange(parcel.loan, nullptr)->give_back();
+}
+
+bool UcxLink::arrive(const Envelope& envelope, void* data, std::size_t size) {
+  if (envelope.kind == Envelope::Kind::hello || envelope.kind == Envelope::Kind::goodbye) {
+    (envelope.kind == Envelope::Kind::hello ? heard_hello_ : heard_goodbye_) = true;
+    ask_for_attention();
+    return false;
+  }
+  Inbox& inbox = inboxes_[envelope.lane];
+  const bool kept = inbox.arrive(envelope, data, size);
+  if (!inbox.empty() || inbox.broken()) ask_for_attention();
+  return kept;
+}
+
+bool UcxLink::attend() {
+  bool happened = false;
+  if (!greeted_ && !lost_) {
+    greet();
+    happened = greeted_;
+  }
+  bool waiting = !greeted_;
+  for (Inbox& inbox : inboxes_) {
+    happened |= inbox.advance();
+    if (inbox.broken() && error_ == UCS_OK) error_ = UCS_ERR_IO_ERROR;
+    waiting |= !inbox.empty() && !inbox.broken();
+  }
+  if (waiting) ask_for_attention();
+  if (lost_ || (error_ == UCS_OK && !heard_goodbye_)) return happened;
+  report_loss();
+  return true;
+}
+
+void UcxLink::report_loss() {
+  lost_ = true;
+  if (heard_goodbye_) return report_departure(peer);
+  const bool closed = error_ == UCS_ERR_CONNECTION_RESET;
+  hub_.context.on_loss(peer, closed ? Loss::closed : Loss::unreachable);
+  if (endpoint_ || peer.reported) return;
+  network_warning(
+      "Rank %u on %s cannot be reached over UCX: %s. Check UCX_TLS and UCX_NET_DEVICES, which "
+      "must allow a transport that reports failed peers.",
+      peer.name.rank, host_name(peer.node), call.ucs_status_string(error_));
+}
+
+bool UcxLink::poll() { return make_progress(hub_); }
+
+void UcxLink::say_goodbye() {
+  if (!endpoint_ || lost_ || error_ != UCS_OK) return;
+  if (Parcel* goodbye = Parcel::make(Envelope::Kind::goodbye, Lane::recovery, 0)) post(goodbye);
+}
+
+void UcxLink::close() {
+  lost_ = true;
+  batch_.reset();
+  for (int round = 0; round < rounds_at_closing; ++round) {
+    const bool arrived = hub_.worker.progress();
+    if (!attend() && !arrived) break;
+  }
+  Listed<OpenRole>::unlink();
+  if (hub_.last_sender == this) hub_.last_sender = nullptr;
+  if (endpoint_) {
+    ucp_request_param_t parameters{};
+    parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+    parameters.flags = UCP_EP_CLOSE_FLAG_FORCE;
+    hub_.worker.finish(call.ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &parameters));
+  }
+  for (Inbox& inbox : inboxes_) inbox.discard();
+  while (!in_flight_.empty()) {
+    Parcel& parcel = in_flight_.front();
+    retire(parcel);
+    // One that UCX has yet to call back for is deleted then.
+    if (!std::exchange(parcel.link, nullptr)) delete &parcel;
+  }
+}
+
+bool make_progress(Hub& hub) {
+  bool happened = hub.worker.progress();
+  if (hub.in_need.empty()) return happened;
+  BorrowedList<UcxLink, AttentionRole> round;
+  round.take_all(hub.in_need);
+  while (!round.empty()) happened |= round.pop_front().attend();
+  return happened;
+}
+
+}  // namespace bulkhead::ucx

@@ -1,0 +1,91 @@
+// One endpoint, which carries both lanes to a peer.
+#pragma once
+
+#include "transports/network/network_transport.hpp"
+#include "transports/ucx/inbox.hpp"
+
+namespace bulkhead::ucx {
+
+class UcxLink;
+struct OpenRole;
+struct AttentionRole;
+struct BurstRole;
+
+struct Hub {
+  const NetworkContext& context;
+  Worker worker;
+  BorrowedList<UcxLink, OpenRole> open;
+  BorrowedList<UcxLink, AttentionRole> in_need;  // Of work that a UCX callback may not do.
+  BorrowedList<UcxLink, BurstRole> in_burst;
+  UcxLink* last_sender = nullptr;
+};
+
+class UcxLink final : public Link,
+                      public Listed<OpenRole>,
+                      public Listed<AttentionRole>,
+                      public Listed<BurstRole> {
+ public:
+  UcxLink(Hub& hub, Peer& peer);
+
+  Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
+  Sent lend(const Frame& frame, const Payload& payload, Loan& loan) override;
+  void recall(Loan& loan) override { inboxes_[0].recall(loan); }
+  Count piece_size(Count total, bool contiguous) const override;
+  bool poll() override;
+  void close() override;
+
+  bool is_sender_of(const Envelope& envelope) const {
+    return envelope.sender == peer.name.packed() && envelope.pass == their_pass_;
+  }
+  // From UCX's callback. True if it keeps `data`.
+  bool arrive(const Envelope& envelope, void* data, std::size_t size);
+  // True if anything happened.
+  bool attend();
+  void end_burst();
+  bool drained() const { return lost_ || (!batch_ && in_flight_.empty()); }
+  void say_goodbye();
+
+ private:
+  // An active message and its bytes, which UCX uses until it calls back.
+  struct Parcel : Listed<Parcel> {
+    Envelope envelope;
+    UcxLink* link = nullptr;  // Null once the link has closed.
+    Loan* loan = nullptr;
+    const std::byte* data = nullptr;
+    std::size_t size = 0;
+
+    // With `capacity` bytes of its own at `data`. Null if memory is short.
+    static Parcel* make(Envelope::Kind kind, Lane lane, std::size_t capacity);
+    static void operator delete(void* block) { ::operator delete(block); }
+    void append(const Frame& frame, const Payload& payload);
+  };
+
+  Sent admission(Lane lane);
+  void greet();
+  void post(Parcel* parcel);
+  void retire(Parcel& parcel);
+  void note_error(ucs_status_t status);
+  void report_loss();
+  void ask_for_attention();
+
+  Hub& hub_;
+  const std::uint64_t our_pass_;
+  const std::uint64_t their_pass_;
+  ucp_ep_h endpoint_ = nullptr;
+  bool greeted_ = false;
+  bool heard_hello_ = false;
+  bool heard_goodbye_ = false;
+  bool lost_ = false;
+  ucs_status_t error_ = UCS_OK;
+
+  std::array<Inbox, 2> inboxes_;
+  std::array<std::uint32_t, 2> next_sequence_{};
+  std::array<int, 2> parcels_in_flight_{};
+  BorrowedList<Parcel> in_flight_;
+  std::unique_ptr<Parcel> batch_;  // Held frames of the data lane.
+};
+
+// One round of UCX's progress, and what follows from it.
+bool make_progress(Hub& hub);
+
+}  // namespace bulkhead::ucx

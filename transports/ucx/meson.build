@@ -1,0 +1,6 @@
+# Only the headers: the library is loaded at run time, by the jobs that use it.
+ucx_headers = dependency('ucx', include_type: 'system').partial_dependency(
+  compile_args: true, includes: true)
+parts += static_library('transports_ucx',
+  files('inbox.cpp', 'link.cpp', 'ucx.cpp', 'worker.cpp'),
+  dependencies: [internal, ucx_headers], kwargs: one_unit)

@@ -1,0 +1,142 @@
+#include "transports/ucx/ucx.hpp"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+#include "core/base/memory.hpp"
+#include "transports/ucx/link.hpp"
+
+namespace bulkhead {
+namespace ucx {
+namespace {
+
+class UcxTransport final : public NetworkTransport {
+ public:
+  explicit UcxTransport(const NetworkContext& shared) : NetworkTransport(shared) {}
+  ~UcxTransport() override {
+    if (events_ >= 0) context.sentry->change(events_, EPOLLIN, 0);
+  }
+
+  Status open(bool only_for_rdma, std::vector<std::byte>& own_card) {
+    BULKHEAD_TRY(hub_.worker.open(only_for_rdma));
+    ucp_worker_h worker = hub_.worker.get();
+    ucp_am_handler_param_t handler{};
+    handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                         UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+    handler.id = message_id;
+    handler.flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA;
+    handler.cb = on_message;
+    handler.arg = this;
+    ucp_address_t* address = nullptr;
+    std::size_t size = 0;
+    ucs_status_t status = call.ucp_worker_set_am_recv_handler(worker, &handler);
+    if (status == UCS_OK) status = call.ucp_worker_get_efd(worker, &events_);
+    if (status == UCS_OK && !context.sentry->change(events_, 0, EPOLLIN)) {
+      status = UCS_ERR_NO_RESOURCE;
+    }
+    if (status == UCS_OK) status = call.ucp_worker_get_address(worker, &address, &size);
+    if (status != UCS_OK) {
+      return fail(MPI_ERR_OTHER, "UCX cannot start: %s.", call.ucs_status_string(status));
+    }
+    const auto release = [worker](ucp_address_t* owned) {
+      call.ucp_worker_release_address(worker, owned);
+    };
+    const std::unique_ptr<ucp_address_t, decltype(release)> owner(address, release);
+    add_card_section(own_card, CardSection::ucx_worker,
+                     {reinterpret_cast<const std::byte*>(address), size});
+    return {};
+  }
+
+  const char* name() const override { return "ucx"; }
+  bool reaches(const Peer& peer) const override {
+    return &peer != &self() && !card_section(peer.card, CardSection::ucx_worker).empty();
+  }
+  std::unique_ptr<Link> make_link(Peer& peer) override {
+    return std::make_unique<UcxLink>(hub_, peer);
+  }
+
+  bool poll() override {
+    if (early_count_ > 0) retry_early_hellos();
+    return make_progress(hub_);
+  }
+  void flush() override {
+    while (!hub_.in_burst.empty()) hub_.in_burst.front().end_burst();
+  }
+  bool prepare_to_sleep() override {
+    flush();
+    return call.ucp_worker_arm(hub_.worker.get()) == UCS_OK && context.sentry->arm();
+  }
+  bool drained() const override {
+    for (const UcxLink& link : hub_.open) {
+      if (!link.drained()) return false;
+    }
+    return true;
+  }
+  void say_goodbye() override {
+    const ucp_request_param_t none{};
+    // The first flush keeps the goodbye from overtaking anything.
+    hub_.worker.finish(call.ucp_worker_flush_nbx(hub_.worker.get(), &none));
+    for (UcxLink& link : hub_.open) link.say_goodbye();
+    hub_.worker.finish(call.ucp_worker_flush_nbx(hub_.worker.get(), &none));
+  }
+
+ private:
+  static ucs_status_t on_message(void* transport, const void* header, std::size_t header_size,
+                                 void* data, std::size_t size, const ucp_am_recv_param_t* about) {
+    Envelope envelope;
+    if (header_size < offsetof(Envelope, body) || header_size > sizeof envelope) return UCS_OK;
+    std::memcpy(&envelope, header, header_size);
+    const bool by_rendezvous = about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    if (envelope.kind > Envelope::Kind::goodbye || envelope.lane > 1 ||
+        header_size != envelope.size() ||
+        by_rendezvous != (envelope.kind == Envelope::Kind::body)) {
+      return UCS_OK;
+    }
+    UcxLink* link = static_cast<UcxTransport*>(transport)->sender_of(envelope);
+    return link && link->arrive(envelope, data, size) ? UCS_INPROGRESS : UCS_OK;
+  }
+
+  UcxLink* sender_of(const Envelope& envelope) {
+    if (hub_.last_sender && hub_.last_sender->is_sender_of(envelope)) return hub_.last_sender;
+    const ProcessName name = ProcessName::unpack(envelope.sender);
+    if (envelope.pass != pass_for(name, self())) return nullptr;
+    Peer* peer = find_peer(name);
+    if (peer && !peer->link && !peer->reported) {
+      const ReserveScope reserve;
+      connect(*peer);
+    }
+    auto* link = peer ? dynamic_cast<UcxLink*>(peer->link) : nullptr;
+    if (link) return hub_.last_sender = link->Listed<OpenRole>::linked() ? link : nullptr;
+    const bool is_early = envelope.kind == Envelope::Kind::hello && !(peer && peer->reported);
+    if (is_early && early_count_ < early_hellos_.size()) early_hellos_[early_count_++] = name;
+    return nullptr;
+  }
+
+  // A process of another job may know of us before we know of it.
+  void retry_early_hellos() {
+    const std::size_t count = std::exchange(early_count_, 0);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Envelope hello{early_hellos_[i].packed(), pass_for(early_hellos_[i], self())};
+      if (UcxLink* link = sender_of(hello)) link->arrive(hello, nullptr, 0);
+    }
+  }
+
+  mutable Hub hub_{context, {}, {}, {}, {}};
+  int events_ = -1;
+  std::array<ProcessName, 1024> early_hellos_;
+  std::size_t early_count_ = 0;
+};
+
+}  // namespace
+}  // namespace ucx
+
+Result<std::unique_ptr<NetworkTransport>> open_ucx(const NetworkContext& context,
+                                                   bool only_for_rdma,
+                                                   std::vector<std::byte>& own_card) {
+  auto transport = std::make_unique<ucx::UcxTransport>(context);
+  BULKHEAD_TRY(transport->open(only_for_rdma, own_card));
+  return {std::move(transport)};
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,148 @@
+#include "transports/ucx/worker.hpp"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <sched.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/base/clock.hpp"
+#include "transports/network/wire.hpp"
+#include "transports/ucx/ucx.hpp"
+
+namespace bulkhead {
+namespace ucx {
+
+constinit Functions call{};
+
+namespace {
+
+constexpr const char* preferred_settings[][2] = {
+    // Merely loading UCX would take over the program's signals and patch munmap.
+    {"UCX_ERROR_SIGNALS", ""},
+    {"UCX_DEBUG_SIGNO", "0"},
+    {"UCX_MEM_EVENTS", "no"},
+    // It would print each peer's death on the program's standard output.
+    {"UCX_LOG_LEVEL", "fatal"},
+    // The receiver reads, so that a fenced peer has no way to write to our memory.
+    {"UCX_RNDV_SCHEME", "get_zcopy"},
+    {"UCX_TCP_PUT_ENABLE", "n"},
+    // A connection to a lost node must not hold the engine lock for minutes.
+    {"UCX_TCP_CONN_NB", "y"},
+    {"UCX_TCP_TX_SEG_SIZE", "128K"},
+    {"UCX_TCP_RX_SEG_SIZE", "128K"},
+    {"UCX_TCP_TX_BUFS_GROW", "2"},
+    {"UCX_TCP_RX_BUFS_GROW", "2"},
+};
+
+// While UCX starts: our settings where the user has none, and no signals for the thread it makes.
+class StartingConditions {
+ public:
+  StartingConditions() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &signals_);
+    for (std::size_t i = 0; i < std::size(preferred_settings); ++i) {
+      ours_[i] = getenv(preferred_settings[i][0]) == nullptr;
+      setenv(preferred_settings[i][0], preferred_settings[i][1], 0);
+    }
+  }
+  StartingConditions(const StartingConditions&) = delete;
+  StartingConditions& operator=(const StartingConditions&) = delete;
+  ~StartingConditions() {
+    for (std::size_t i = 0; i < std::size(preferred_settings); ++i) {
+      if (ours_[i]) unsetenv(preferred_settings[i][0]);
+    }
+    pthread_sigmask(SIG_SETMASK, &signals_, nullptr);
+  }
+
+ private:
+  sigset_t signals_{};
+  bool ours_[std::size(preferred_settings)]{};
+};
+
+Status load_functions() {
+  void* library = dlopen("libucp.so.0", RTLD_NOW | RTLD_NODELETE);
+  if (!library) return fail(MPI_ERR_OTHER, "UCX cannot be loaded: %s.", dlerror());
+#define BULKHEAD_LOAD(name)                                                 \
+  call.name = reinterpret_cast<decltype(call.name)>(dlsym(library, #name)); \
+  if (!call.name) return fail(MPI_ERR_OTHER, "This UCX is too old: it lacks " #name ".");
+  BULKHEAD_UCX_FUNCTIONS(BULKHEAD_LOAD)
+#undef BULKHEAD_LOAD
+  return {};
+}
+
+// UCX names a context's transports only in its printed description.
+bool uses_rdma(ucp_context_h context) {
+  char* text = nullptr;
+  std::size_t size = 0;
+  FILE* stream = open_memstream(&text, &size);
+  if (!stream) return false;
+  call.ucp_context_print_info(context, stream);
+  std::fclose(stream);
+  bool found = false;
+  for (const char* name : {" rc_", " dc_", " ud_", " srd/"}) {
+    found |= std::strstr(text, name) != nullptr;
+  }
+  std::free(text);
+  return found;
+}
+
+Status failed_to_start(ucs_status_t status) {
+  return fail(MPI_ERR_OTHER,
+              "UCX cannot start: %s. Check UCX_TLS and UCX_NET_DEVICES; UCX_LOG_LEVEL=info "
+              "says more.",
+              call.ucs_status_string(status));
+}
+
+}  // namespace
+
+Status Worker::open(bool only_for_rdma) {
+  const StartingConditions conditions;
+  BULKHEAD_TRY(load_functions());
+  ucp_params_t features{};
+  features.field_mask = UCP_PARAM_FIELD_FEATURES;
+  features.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
+  ucs_status_t status =
+      call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, nullptr, &context_);
+  if (status != UCS_OK) return failed_to_start(status);
+  if (only_for_rdma && !uses_rdma(context_)) {
+    return fail(MPI_ERR_OTHER, "UCX finds no RDMA device that it can use.");
+  }
+  ucp_worker_params_t parameters{};
+  parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_AM_ALIGNMENT;
+  parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+  parameters.am_alignment = wire_alignment;
+  status = call.ucp_worker_create(context_, &parameters, &worker_);
+  return status == UCS_OK ? Status{} : failed_to_start(status);
+}
+
+Worker::~Worker() {
+  if (worker_) call.ucp_worker_destroy(worker_);
+  if (context_) call.ucp_cleanup(context_);
+}
+
+void Worker::finish(ucs_status_ptr_t request) const {
+  if (!UCS_PTR_IS_PTR(request)) return;
+  const Nanoseconds deadline = monotonic_now() + second;
+  while (call.ucp_request_check_status(request) == UCS_INPROGRESS && monotonic_now() < deadline) {
+    if (!progress()) sched_yield();
+  }
+  call.ucp_request_free(request);
+}
+
+}  // namespace ucx
+
+bool has_rdma_device() {
+  DIR* devices = opendir("/sys/class/infiniband");
+  if (!devices) return false;
+  bool found = false;
+  while (const dirent* entry = readdir(devices)) found |= entry->d_name[0] != '.';
+  closedir(devices);
+  return found;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,61 @@
+// UCX itself, loaded at run time.
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include "core/base/status.hpp"
+
+namespace bulkhead::ucx {
+
+#define BULKHEAD_UCX_FUNCTIONS(X)   \
+  X(ucp_am_data_release)            \
+  X(ucp_am_recv_data_nbx)           \
+  X(ucp_am_send_nbx)                \
+  X(ucp_cleanup)                    \
+  X(ucp_context_print_info)         \
+  X(ucp_ep_close_nbx)               \
+  X(ucp_ep_create)                  \
+  X(ucp_init_version)               \
+  X(ucp_request_check_status)       \
+  X(ucp_request_free)               \
+  X(ucp_worker_arm)                 \
+  X(ucp_worker_create)              \
+  X(ucp_worker_destroy)             \
+  X(ucp_worker_flush_nbx)           \
+  X(ucp_worker_get_address)         \
+  X(ucp_worker_get_efd)             \
+  X(ucp_worker_progress)            \
+  X(ucp_worker_release_address)     \
+  X(ucp_worker_set_am_recv_handler) \
+  X(ucs_status_string)
+
+struct Functions {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define BULKHEAD_DECLARE(name) decltype(&::name) name;
+  BULKHEAD_UCX_FUNCTIONS(BULKHEAD_DECLARE)
+#undef BULKHEAD_DECLARE
+};
+
+// Filled by the first `Worker::open`.
+extern constinit Functions call;
+
+class Worker {
+ public:
+  Worker() = default;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  Status open(bool only_for_rdma);
+  ucp_worker_h get() const { return worker_; }
+  bool progress() const { return call.ucp_worker_progress(worker_) != 0; }
+  // Drives UCX alone until the request is done, for at most a second, and frees it. For closing,
+  // which happens inside the engine's progress or after it.
+  void finish(ucs_status_ptr_t request) const;
+
+ private:
+  ucp_context_h context_ = nullptr;
+  ucp_worker_h worker_ = nullptr;
+};
+
+}  // namespace bulkhead::ucx
