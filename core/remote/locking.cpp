@@ -83,7 +83,8 @@ Status Region::lock(int rank, bool exclusive) {
 Status Region::unlock(int rank) {
   if (members_[rank].lock_table) {
     const Status flushed = flush(rank);
-    release_lock(rank, comm_->rank());
+    // After a revoke the next waiter must get that news, not the lock.
+    if (!comm_->revoked()) release_lock(rank, comm_->rank());
     return flushed;
   }
   // Its answer also confirms the accesses before it.

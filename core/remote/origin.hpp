@@ -19,6 +19,8 @@ class Origin final : private Outgoing {
   // Accesses are numbered from 1. A confirmed one has taken effect at the target, or has failed.
   std::uint64_t started() const { return started_; }
   bool confirmed(std::uint64_t number) const { return closed_ || confirmed_ >= number; }
+  // How many accesses have not yet been sent.
+  std::uint64_t backlog() { return unsent_.empty() ? 0 : started_ - unsent_.front().number + 1; }
   bool buffers_free(std::uint64_t number);
   // Sees that all that was started will be confirmed. May throw.
   void ask_for_confirmation();

@@ -1,8 +1,10 @@
 #include "core/remote/region.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "core/engine/node_heap.hpp"
 
@@ -19,6 +21,8 @@ std::vector<KeyedRegion>& all_regions() {
   return regions;
 }
 std::uint32_t last_region_key = 0;
+
+constexpr std::uint64_t backlog_limit = 16384;
 
 auto region_position(std::uint32_t key) {
   return std::lower_bound(
@@ -68,10 +72,19 @@ Status Region::prepare(Count bytes) {
   if (!segment) return segment.status();
   BULKHEAD_TRY(segment->back(0, table_bytes_));
   segment_ = std::move(*segment);
+  segment_.exclude_from_core_files();
   holds_memory_ = bytes > 0;
   contended_ = holds_memory_ && shared_memory_allowed();
   members_[comm_->rank()].lock_table = segment_.base();
   return {};
+}
+
+Status Region::map_over(void* address, Count offset, Count bytes) const {
+  if (mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+           segment_.ticket().descriptor, static_cast<off_t>(table_bytes_) + offset) != MAP_FAILED) {
+    return {};
+  }
+  return fail(MPI_ERR_NO_MEM, "cannot map shared memory: %s", std::strerror(errno));
 }
 
 Region::Description Region::description() const { return {key_, holds_memory_, segment_.ticket()}; }
@@ -84,6 +97,7 @@ void Region::join(int rank, const Description& description) {
       description.segment.bytes >= table_bytes_) {
     if (auto segment = SharedSegment::open(description.segment)) {
       segment->close_descriptor();
+      segment->exclude_from_core_files();
       member.lock_table = segment->base();
       if (description.holds_memory) member.memory = segment->base() + table_bytes_;
       neighbours_.push_back(std::move(*segment));
@@ -151,7 +165,12 @@ Status Region::start(int rank, const Access& access, Request* done) {
     BULKHEAD_TRY(ask(rank, access));
     BULKHEAD_TRY(flush_messages(rank, Until::effect));
   } else {
-    origin(rank).start(access, done);
+    Origin& messages = origin(rank);
+    // A program that never flushes must not queue without end.
+    if (messages.backlog() >= backlog_limit) {
+      wait_until([&] { return messages.backlog() < backlog_limit / 2; }, {members_[rank].peer});
+    }
+    messages.start(access, done);
     note_access(rank);
     return {};
   }

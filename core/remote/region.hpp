@@ -38,6 +38,8 @@ class Region final : private Observer {
   Status back(Count offset, Count bytes) const {
     return segment_.back(table_bytes_ + offset, bytes);
   }
+  // Maps whole pages of `own_memory` a second time, in place of what is at `address`.
+  Status map_over(void* address, Count offset, Count bytes) const;
   Description description() const;
   // A neighbour whose segment cannot be mapped is reached by message.
   void join(int rank, const Description& description);

@@ -1,0 +1,148 @@
+// The last rank dies while it holds locks and owes epochs, on windows of every flavour at once.
+// run: -n 4
+#include <signal.h>
+#include <sys/time.h>
+
+#include "windows.h"
+
+enum { exclusive, shared, queued, passive, fenced, posted, cases };
+enum { large = 1 << 21 };
+
+static int victim;
+static char buffer[large];
+
+static MPI_Group all_others(void) {
+  MPI_Group world, others;
+  OK(MPI_Comm_group(MPI_COMM_WORLD, &world));
+  OK(MPI_Group_excl(world, 1, &rank, &others));
+  OK(MPI_Group_free(&world));
+  return others;
+}
+
+static void check_failed_list(MPI_Win win) {
+  MPI_Group failed, members;
+  int count, first = 0, found;
+  OK(MPIX_Win_get_failed(win, &failed));
+  OK(MPI_Win_get_group(win, &members));
+  OK(MPI_Group_size(failed, &count));
+  CHECK_EQ(count, 1);
+  OK(MPI_Group_translate_ranks(failed, 1, &first, members, &found));
+  CHECK_EQ(found, victim);
+  OK(MPI_Group_free(&failed));
+  OK(MPI_Group_free(&members));
+}
+
+static void after_exclusive_holder_died(MPI_Win win) {
+  CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win), MPIX_ERR_PROC_FAILED);
+  check_failed_list(win);
+  CHECK_CLASS(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win), MPIX_ERR_PROC_FAILED);
+  CHECK_CLASS(MPI_Win_lock_all(0, win), MPIX_ERR_PROC_FAILED);
+  CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, victim, 0, win), MPIX_ERR_PROC_FAILED);
+  OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win));
+  OK(MPI_Win_unlock(1, win));
+}
+
+static void lock_is_available(MPI_Win win) {
+  OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win));
+  OK(MPI_Win_unlock(0, win));
+}
+
+static void access_until_target_dies(Window* window) {
+  const MPI_Aint at = window->start[victim];
+  int code = MPI_SUCCESS;
+  while (code == MPI_SUCCESS) {
+    MPI_Request request;
+    OK(MPI_Rget(buffer, large, MPI_CHAR, victim, at, large, MPI_CHAR, window->win, &request));
+    code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  CHECK_CLASS(code, MPIX_ERR_PROC_FAILED);
+  CHECK_CLASS(MPI_Put(buffer, 8, MPI_CHAR, victim, at, 8, MPI_CHAR, window->win),
+              MPIX_ERR_PROC_FAILED);
+  CHECK_CLASS(MPI_Win_flush(victim, window->win), MPIX_ERR_PROC_FAILED);
+}
+
+static void the_living_go_on(Window* window, MPI_Comm survivors) {
+  const int one = 1;
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    if (epoch > 0) OK(MPI_Win_lock_all(0, window->win));
+    for (int target = 0; target < victim; ++target) {
+      OK(MPI_Accumulate(&one, 1, MPI_INT, target, window->start[target], 1, MPI_INT, MPI_SUM,
+                        window->win));
+    }
+    OK(MPI_Win_flush_all(window->win));
+    OK(MPI_Win_unlock_all(window->win));
+  }
+  OK(MPI_Barrier(survivors));
+  CHECK_EQ(*(int*)window->memory, 2 * victim);
+  for (int i = sizeof(int); i < large; ++i) CHECK_EQ(((char*)window->memory)[i], 0);
+}
+
+// The survivors' data arrives although the epoch fails.
+static void post_with_dead_member(Window* window) {
+  const int target = (rank + 1) % victim, value = 100 + target;
+  MPI_Group others = all_others();
+  OK(MPI_Win_post(others, 0, window->win));
+  OK(MPI_Win_start(others, 0, window->win));
+  OK(MPI_Put(&value, 1, MPI_INT, target, window->start[target], 1, MPI_INT, window->win));
+  CHECK_CLASS(MPI_Win_complete(window->win), MPIX_ERR_PROC_FAILED);
+  CHECK_CLASS(MPI_Win_wait(window->win), MPIX_ERR_PROC_FAILED);
+  CHECK_EQ(*(int*)window->memory, 100 + rank);
+  OK(MPI_Group_free(&others));
+}
+
+static void die_soon(int signal_number) {
+  (void)signal_number;
+  raise(SIGKILL);
+}
+
+int main(int argc, char** argv) {
+  Window windows[flavor_count][cases];
+  MPI_Comm survivors;
+  MPI_Win unborn;
+  int agreed = 1;
+  start_test(&argc, &argv);
+  victim = size - 1;
+  OK(MPI_Comm_split(MPI_COMM_WORLD, rank == victim, 0, &survivors));
+  for (int f = 0; f < flavor_count; ++f) {
+    Window* window = windows[f];
+    for (int c = 0; c < cases; ++c) window[c] = open_window(flavors[f], c == passive ? large : 8);
+    OK(MPI_Win_lock_all(0, window[passive].win));
+    if (rank == 1) OK(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window[queued].win));
+    if (rank != victim) continue;
+    OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window[exclusive].win));
+    OK(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window[shared].win));
+  }
+  OK(MPIX_Comm_agree(MPI_COMM_WORLD, &agreed));
+  const int first = test_random() % flavor_count;
+  if (rank == victim) {
+    // It dies in the queue for rank 1's lock, while the others wait for its own.
+    const struct itimerval soon = {{0, 0}, {0, 50000}};
+    signal(SIGALRM, die_soon);
+    setitimer(ITIMER_REAL, &soon, NULL);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, windows[first][queued].win);
+    CHECK(!"the lock was granted to two holders");
+  }
+  if (rank == 0) lock_is_available(windows[first][shared].win);
+  if (rank == 1) after_exclusive_holder_died(windows[first][exclusive].win);
+  if (rank == 2) access_until_target_dies(&windows[first][passive]);
+
+  for (int f = 0; f < flavor_count; ++f) {
+    Window* window = windows[f];
+    CHECK_CLASS(MPI_Win_fence(0, window[fenced].win), MPIX_ERR_PROC_FAILED);
+    after_exclusive_holder_died(window[exclusive].win);
+    lock_is_available(window[shared].win);
+    if (rank == 1) OK(MPI_Win_unlock(0, window[queued].win));
+    lock_is_available(window[queued].win);
+    access_until_target_dies(&window[passive]);
+    the_living_go_on(&window[passive], survivors);
+    post_with_dead_member(&window[posted]);
+    for (int c = 0; c < cases; ++c) CHECK_EQ(close_window(&window[c]), MPIX_ERR_PROC_FAILED);
+  }
+  CHECK_CLASS(MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &unborn), MPIX_ERR_PROC_FAILED);
+  CHECK(unborn == MPI_WIN_NULL);
+  OK(MPI_Win_create_dynamic(MPI_INFO_NULL, survivors, &unborn));
+  OK(MPI_Win_free(&unborn));
+  OK(MPI_Comm_free(&survivors));
+  OK(MPI_Finalize());
+  return 0;
+}
