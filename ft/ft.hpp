@@ -18,6 +18,18 @@ void stop_fault_tolerance();
 // A member that still waits for an answer goes on when it sees this one depart.
 void agree_to_leave(Communicator& everyone);
 
+// Something that keeps other members from entering `agree_to_leave` until this process does it.
+class Obligation : public Listed<Obligation> {
+ public:
+  // Neither waits nor throws.
+  virtual void settle() = 0;
+
+ protected:
+  ~Obligation() = default;
+};
+// Destroying an obligation withdraws it.
+void settle_before_leaving(Obligation& obligation);
+
 // Each communicator has two series of agreements, which are ordered apart.
 enum class AgreementSeries : std::uint8_t { program, library };
 
@@ -96,8 +108,5 @@ struct RecoveryCounters {
   std::uint64_t nanoseconds = 0;
 };
 inline constinit RecoveryCounters recovery_counters;
-
-// Communicators, freed ones included, for which this process keeps recovery state.
-std::size_t recovery_records();
 
 }  // namespace bulkhead

@@ -4,6 +4,7 @@
 #include "core/base/memory.hpp"
 #include "core/engine/notice.hpp"
 #include "core/engine/progress.hpp"
+#include "core/launch/inject.hpp"
 #include "ft/recovery.hpp"
 
 namespace bulkhead::ft {
@@ -33,7 +34,6 @@ class Registry final : public Observer, public Task {
     const ReserveScope reserve;
     return records_.try_emplace(comm.context(), comm).first->second;
   }
-  std::size_t size() const { return records_.size() + early_.size(); }
 
   void on_agreement_notice(Peer& from, std::span<const std::byte> bytes) {
     AgreementAddress address;
@@ -171,6 +171,7 @@ class Registry final : public Observer, public Task {
 };
 
 Registry* registry = nullptr;
+BorrowedList<Obligation> obligations;
 
 class Farewell final : public Vote {
  public:
@@ -212,10 +213,12 @@ void stop_fault_tolerance() {
 }
 
 void agree_to_leave(Communicator& everyone) {
+  pass_point(Point::finalize_entered);
+  while (!ft::obligations.empty()) ft::obligations.pop_front().settle();
   ft::Farewell(everyone).wait();
   wait_until(notices_sent);
 }
 
-std::size_t recovery_records() { return ft::registry ? ft::registry->size() : 0; }
+void settle_before_leaving(Obligation& obligation) { ft::obligations.push_back(obligation); }
 
 }  // namespace bulkhead

@@ -128,7 +128,15 @@ static size_t heap_after(int cycles) {
 
 static void memory_stays_bounded(void) {
   enum { CYCLES = 3000 };
-  const size_t before = heap_after(1000);
+  /* Fills the engine's list of recently revoked contexts, and uses up the first block of ids. */
+  for (int cycle = 0; cycle < 4200; ++cycle) {
+    MPI_Comm copy;
+    OK(MPI_Comm_dup(comm, &copy));
+    if (cycle % 3 == 0) OK(MPIX_Comm_revoke(copy));
+    OK(MPI_Comm_free(&copy));
+    if (cycle % 16 == 0) meet();
+  }
+  const size_t before = heap_after(100);
   CHECK(heap_after(CYCLES) < before + 8 * CYCLES);
 }
 

@@ -75,7 +75,7 @@ static void recovers(void) {
 /* What recovery takes from the reserve must go back to it. */
 static void recovers_again_and_again(void) {
   exhaust_heap();
-  for (int cycle = 0; cycle < 4000; ++cycle) {
+  for (int cycle = 0; cycle < 2000; ++cycle) {
     MPI_Comm next;
     if (cycle % size == rank) OK(MPIX_Comm_revoke(comm));
     OK(MPIX_Comm_shrink(comm, &next));

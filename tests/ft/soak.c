@@ -159,7 +159,7 @@ static void conclude_step(int ok, int nonblocking) {
   MPI_Comm survivors;
   if (!ok) OK(MPIX_Comm_revoke(comm));
   const int own_bit = 2 << world_rank % 30;
-  int flag = ~own_bit & ~!ok;
+  int flag = ~(own_bit | (ok ? 0 : 1));
   if (nonblocking) OK(MPIX_Comm_iagree(comm, &flag, &request));
   const int code =
       nonblocking ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPIX_Comm_agree(comm, &flag);
