@@ -59,7 +59,7 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
   } else {
     std::uint32_t offset = 0;
     if (const Sent sent = cells_.claim(size, offset); sent != Sent::yes) return note_outcome(sent);
-    payload.copy_to(own_pool_ + offset);
+    copier_.copy(payload.data, payload.offset, size, own_pool_ + offset);
     std::memcpy(slot->bytes, &offset, sizeof offset);
   }
   slot->kind_and_size = size << kind_bits | static_cast<std::uint32_t>(frame.kind);

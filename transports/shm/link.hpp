@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/engine/outbound_copier.hpp"
 #include "transports/shm/cells.hpp"
 
 namespace bulkhead::shm {
@@ -42,6 +43,7 @@ class ShmLink final : public Link, public Listed<KnownRole>, public Listed<Polle
   RingWriter out_[2];  // By lane.
   RingReader in_[2];
   CellQueue cells_;
+  OutboundCopier copier_;
   std::byte* own_pool_;
   const std::byte* peer_pool_;
   std::atomic<std::uint8_t>* peer_doorbell_;
