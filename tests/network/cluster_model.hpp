@@ -1,0 +1,99 @@
+// Real detectors on a simulated cluster, whose network delays, reorders, drops and repeats
+// datagrams as a seed dictates.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "ft/detector/detector.hpp"
+#include "tests/network/dice.hpp"
+
+namespace bulkhead::detector {
+
+class ClusterModel {
+ public:
+  static constexpr Nanoseconds timeout = 5 * second;
+  static constexpr Nanoseconds most_delay = 2 * millisecond;
+
+  struct Plan {
+    std::vector<int> ranks_per_node;
+    std::uint64_t seed = 0;
+    Quorum quorum = Quorum::half;
+    Nanoseconds failure_timeout = timeout;
+    int loss_percent = 0;
+    bool refusals = true;  // Whether a kernel answers datagrams for an ended process.
+  };
+
+  struct News {
+    Verdict verdict;
+    Nanoseconds at;
+  };
+
+  struct Process final : Effects {
+    Process(ClusterModel& model, int rank) : model(model), rank(rank) {}
+    void send(int to, const Message& message) override;
+    void on_verdict(int other, Verdict verdict) override;
+    void stop(StopReason why, int other) override;
+
+    ClusterModel& model;
+    const int rank;
+    std::optional<Detector> detector;
+    bool running = true;
+    std::optional<StopReason> stopped_for;
+    Nanoseconds ended_at = 0;
+    Nanoseconds frozen_until = 0;
+    Nanoseconds next_tick = 0;
+    std::map<int, News> news;
+    std::int64_t sent = 0;
+  };
+
+  explicit ClusterModel(const Plan& plan);
+
+  void run_for(Nanoseconds duration);
+  Nanoseconds now() const { return now_; }
+  int ranks() const { return static_cast<int>(processes_.size()); }
+  int node_of(int rank) const { return node_of_rank_[rank]; }
+  Process& operator[](int rank) { return *processes_[rank]; }
+  std::vector<int> running_ranks() const;
+  std::set<int> running_nodes() const;
+
+  // The ranks on its node see it at once.
+  void kill(int rank);
+  void finalize(int rank);
+  void power_off(int node);
+  void freeze(int rank, Nanoseconds duration) { (*this)[rank].frozen_until = now_ + duration; }
+  void lose_link(int rank, int peer, bool closed);
+  void cut(int node, int other) { cuts_.insert({{node, other}, {other, node}}); }
+  void partition(const std::vector<int>& side_of_node);
+  void mend() { cuts_.clear(); }
+
+  Dice dice;
+
+ private:
+  struct Event {
+    enum class Kind : std::uint8_t { tick, datagram, refusal, neighbour_ended, neighbour_left };
+    Kind kind;
+    int to;
+    int from = 0;
+    Message message{};
+    std::vector<Entry> entries{};
+  };
+
+  void transmit(const Event& event);
+  void end(int rank, Event::Kind news);
+  void happen(Event event);
+  void tick(Process& process);
+
+  const Plan plan_;
+  Nanoseconds now_ = 0;
+  std::vector<int> node_of_rank_;
+  std::vector<std::unique_ptr<Process>> processes_;
+  std::multimap<Nanoseconds, Event> events_;
+  std::set<std::pair<int, int>> cuts_;
+  std::set<int> powered_off_;
+};
+
+}  // namespace bulkhead::detector
