@@ -14,6 +14,7 @@ class Plan::Intake final : public Receive {
     side_ = side;
     own_ = own;
   }
+  bool is_short() const { return completion.bytes < data_.bytes; }
 
  private:
   void store(Count offset, std::span<const std::byte> piece) override {

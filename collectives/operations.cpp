@@ -82,6 +82,7 @@ Status plan_barrier(Plan& plan) {
 }
 
 Status plan_bcast(Plan& plan, Data data, int root) {
+  plan.expect_exact_sizes();
   if (!plan.comm().is_inter()) {
     return with_best_team(plan, data.bytes,
                           [&](const Team& team) { bcast_in(plan, team, data, root); });

@@ -33,6 +33,7 @@ Ref<Plan> Plan::open(Communicator& comm, Form form) {
   plan->scope = retain(comm);
   plan->persistent = form == Form::persistent;
   plan->form_ = form;
+  plan->exact_ = false;
   return Ref<Plan>::adopt(plan);
 }
 
@@ -110,6 +111,7 @@ void Plan::end_round() {
 }
 
 Status Plan::bind(Operation& operation, Datatype& type) {
+  expect_exact_sizes();
   return reducer_.emplace().bind(operation, type);
 }
 

@@ -55,7 +55,11 @@ class Plan final : public Request, private Task, private RequestListener {
   // Later steps begin once all earlier transfers are complete. The last round ends by itself.
   void end_round();
 
-  // Reductions work on packed bytes.
+  // Makes a short message an error, as a long one always is, and passes that error on. Programs
+  // often overstate the counts of a gather or a scatter, so it is not the default.
+  void expect_exact_sizes() { exact_ = true; }
+
+  // Reductions work on packed bytes, of exact sizes.
   Status bind(Operation& operation, Datatype& type);
   const Reducer& reducer() const { return *reducer_; }
   void combine(const std::byte* left, const std::byte* right, std::byte* out, Count bytes);
@@ -116,6 +120,7 @@ class Plan final : public Request, private Task, private RequestListener {
   void post_receive(const Step& step);
   bool advance_shared(SharedOperation& operation);
   void on_complete(Request& transfer) override;
+  bool is_short_intake(const Request& transfer) const;
   void abort_transfers();
   void finish();
   void dispose() override;
@@ -139,6 +144,7 @@ class Plan final : public Request, private Task, private RequestListener {
   std::size_t most_transfers_ = 0;  // Of one kind in one round.
   int transfers_pending_ = 0;
   int failure_ = MPI_SUCCESS;
+  bool exact_ = false;
   bool truncated_ = false;
   bool advancing_ = false;
   Peer* awaited_ = nullptr;

@@ -89,11 +89,13 @@ bool Plan::perform(const Step& step) {
 
 void Plan::post_send(const Step& step) {
   const Address to{comm(), step.index, tag_, step.channel};
-  if (try_send(step.data, to)) return;
+  // What follows from a wrong size is wrong too. An empty message tells the receiver so.
+  const Data data = exact_ && truncated_ ? Data{} : step.data;
+  if (try_send(data, to)) return;
   Send& send = *sends_[sends_in_round_++];
   send.listener = this;
   ++transfers_pending_;
-  send.post(step.data, to);
+  send.post(data, to);
   if (!awaited_ && send.in_flight()) awaited_ = send.awaited();
 }
 
@@ -124,9 +126,17 @@ bool Plan::advance_shared(SharedOperation& operation) {
   return false;
 }
 
+bool Plan::is_short_intake(const Request& transfer) const {
+  for (std::size_t i = 0; i < intakes_in_round_; ++i) {
+    if (intakes_[i].get() == &transfer) return intakes_[i]->is_short();
+  }
+  return false;
+}
+
 void Plan::on_complete(Request& transfer) {
   const int error = transfer.completion.error;
-  if (error == MPI_ERR_TRUNCATE) {
+  const bool fell_short = exact_ && error == MPI_SUCCESS && is_short_intake(transfer);
+  if (error == MPI_ERR_TRUNCATE || fell_short) {
     truncated_ = true;  // The plan goes on, since other members depend on it.
   } else if (failure_ == MPI_SUCCESS) {
     failure_ = error;

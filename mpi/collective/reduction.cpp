@@ -70,6 +70,9 @@ Status fill_scan(Plan& plan, Reduction reduction, bool inclusive) {
   const Communicator& comm = plan.comm();
   if (comm.is_inter()) return fail(MPI_ERR_COMM, "a scan needs an intracommunicator");
   const Count out_count = inclusive || comm.rank() > 0 ? reduction.count : 0;
+  // Rank 0 of an exclusive scan gets nothing, but must not go ahead where all others refuse.
+  const Count bytes = reduction.type.size > 0 ? reduction.count : 0;
+  BULKHEAD_TRY(check_apart(Data::raw(reduction.in, bytes), Data::raw(reduction.out, bytes)));
   BULKHEAD_TRY(check_operands(reduction, reduction.count, out_count, comm));
   return inclusive ? plan_scan(plan, reduction) : plan_exscan(plan, reduction);
 }

@@ -21,7 +21,7 @@ class EvenFactors {
       if (divisor != product / divisor) divisors_.push_back(product / divisor);
     }
     std::sort(divisors_.begin(), divisors_.end());
-    search(0, product);
+    search(0, product, product);
   }
 
   int operator[](int index) const { return index < count_ ? best_[index] : 1; }
@@ -34,11 +34,12 @@ class EvenFactors {
     return result;
   }
 
-  void search(int place, int rest) {
+  void search(int place, int last, int rest) {
     if (place == count_) {
-      const Count spread = current_[0] - current_[count_ - 1];
-      if (spread < best_spread_ || std::lexicographical_compare(best_.rbegin(), best_.rend(),
-                                                                current_.rbegin(), current_.rend())) {
+      const Count spread = current_[0] - last;
+      if (spread < best_spread_ ||
+          std::lexicographical_compare(best_.rbegin(), best_.rend(), current_.rbegin(),
+                                       current_.rend())) {
         best_ = current_;
         best_spread_ = spread;
       }
@@ -46,13 +47,13 @@ class EvenFactors {
     }
     const int later = count_ - place - 1;
     for (const int factor : divisors_) {
-      if (factor > rest || (place > 0 && factor > current_[place - 1])) break;
+      if (factor > rest || factor > last) break;
       if (rest % factor != 0 || power(factor, later + 1) < rest) continue;
       current_[place] = factor;
       const Count least_useful = std::max<Count>(current_[0] - best_spread_, 1);
       if (factor < least_useful) continue;
       if (power(least_useful, later) > rest / factor) break;
-      search(place + 1, rest / factor);
+      search(place + 1, factor, rest / factor);
     }
   }
 
