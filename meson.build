@@ -19,6 +19,10 @@ add_project_arguments('-DBULKHEAD_VERSION="@0@"'.format(meson.project_version())
   '-fno-semantic-interposition', '-fno-plt', '-fvisibility-inlines-hidden',
   '-ffunction-sections', '-fdata-sections', language: 'cpp')
 
+# Pairing two 8-byte moves into one makes a load wait for all earlier stores, among them the slow one
+# to a peer's cache line. Loops are still vectorised.
+add_project_arguments(cpp.get_supported_arguments('-fno-tree-slp-vectorize', '-mprfchw'), language: 'cpp')
+
 # Sets `public_headers`, a dependency that gives the generated mpi.h.
 subdir('include')
 

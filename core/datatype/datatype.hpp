@@ -131,6 +131,18 @@ class Datatype : public Object {
   void visit_runs(Count offset, Count bytes, void* state, void (*visit)(void*, Count, Count)) const;
 };
 
+// `memcpy` without the call for a word or two, the size of most messages that latency matters for.
+inline void copy_bytes(std::byte* to, const std::byte* from, Count size) {
+  if (size >= 8 && size <= 16) {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + size - 8, from + size - 8, 8);
+  } else if (size == 4) {
+    std::memcpy(to, from, 4);
+  } else {
+    std::memcpy(to, from, size);
+  }
+}
+
 // A buffer, seen as the bytes of its packed form.
 struct Data {
   std::byte* base = nullptr;
@@ -154,12 +166,12 @@ struct Data {
   void read(Count offset, Count size, std::byte* to) const {
     if (size == 0) return;
     if (layout) return layout->pack(base, offset, size, to);
-    std::memcpy(to, base + offset, size);
+    copy_bytes(to, base + offset, size);
   }
   void write(Count offset, Count size, const std::byte* from) const {
     if (size == 0) return;
     if (layout) return layout->unpack(base, offset, size, from);
-    std::memcpy(base + offset, from, size);
+    copy_bytes(base + offset, from, size);
   }
 };
 

@@ -31,7 +31,8 @@ bool read_offer(std::span<const std::byte> payload, Offer& offer) {
   return offer.size >= 0 && offer.number != 0;
 }
 
-bool deliver_eager(Link& from, const Envelope& envelope, std::span<const std::byte> payload) {
+[[gnu::flatten]] bool deliver_eager(Link& from, const Envelope& envelope,
+                                    std::span<const std::byte> payload) {
   Receive* receive = take_posted(envelope);
   const auto size = static_cast<Count>(payload.size());
   if (!receive) return keep_arrival(from, envelope, {size, 0}, payload);

@@ -45,13 +45,13 @@ inline void release() {
 
 class EngineLock {
  public:
-  EngineLock() {
+  [[gnu::always_inline]] EngineLock() {
     if (this_thread.depth++ == 0) [[likely]]
       lock_detail::acquire();
   }
   EngineLock(const EngineLock&) = delete;
   EngineLock& operator=(const EngineLock&) = delete;
-  ~EngineLock() {
+  [[gnu::always_inline]] ~EngineLock() {
     if (--this_thread.depth == 0) [[likely]]
       lock_detail::release();
   }

@@ -139,8 +139,8 @@ Receive* take_posted(const Envelope& envelope) {
   return oldest;
 }
 
-bool keep_arrival(Link& from, const Envelope& envelope, Offer offer,
-                  std::span<const std::byte> bytes) {
+[[gnu::noinline]] bool keep_arrival(Link& from, const Envelope& envelope, Offer offer,
+                                    std::span<const std::byte> bytes) {
   Mailbox* mailbox = find_mailbox(envelope.context());
   if (!mailbox) {
     mailbox = new (std::nothrow) Mailbox;

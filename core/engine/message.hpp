@@ -62,7 +62,7 @@ class Transfer : public Request,
 
  protected:
   // False if it has already completed.
-  bool open(Data data, const Address& address, int source);
+  bool open(const Data& data, const Address& address, int source);
   // Lets the peer's frames refer to it.
   void take_number();
   static Transfer* numbered(std::uint64_t number, const Peer& peer, bool is_send);
@@ -82,13 +82,15 @@ class Transfer : public Request,
   std::uint64_t remote_number_ = 0;
   int verdict_ = MPI_SUCCESS;
   bool ending_ = false;
-  bool is_send_ = false;
+  bool is_send_;
 };
 
 class Send : public Transfer {
  public:
+  Send() { is_send_ = true; }
+
   // Failures, shortage included, show at completion.
-  void post(Data data, const Address& to, SendMode mode = SendMode::standard,
+  void post(const Data& data, const Address& to, SendMode mode = SendMode::standard,
             bool may_hold = false);
   Status cancel() override;
 
@@ -111,10 +113,12 @@ class Send : public Transfer {
 
 class Receive : public Transfer, public Listed<PostedRole> {
  public:
+  Receive() { is_send_ = false; }
+
   // Failures show at completion.
-  void post(Data data, const Address& from);
+  void post(const Data& data, const Address& from);
   // Receives a message that `take_message` found.
-  void post(Data data, Communicator& comm, Arrival* message);
+  void post(const Data& data, Communicator& comm, Arrival* message);
   Status cancel() override;
   // Waits as a blocking receive does: a wildcard ends with FAILED where it would be PENDING.
   void await();
@@ -149,10 +153,10 @@ class Receive : public Transfer, public Listed<PostedRole> {
 };
 
 // Sends a small message without a request, if that can be done this instant.
-bool try_send(Data data, const Address& to, bool may_hold = false);
+bool try_send(const Data& data, const Address& to, bool may_hold = false);
 
-Status send(Data data, const Address& to, SendMode mode = SendMode::standard);
-Status receive(Data data, const Address& from, Completion& completion);
+Status send(const Data& data, const Address& to, SendMode mode = SendMode::standard);
+Status receive(const Data& data, const Address& from, Completion& completion);
 
 // Neither makes progress. `found` is set, and the envelope given, if a message has arrived.
 Status probe(const Address& from, bool& found, Completion& envelope);

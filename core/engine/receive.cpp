@@ -55,7 +55,7 @@ Status take_message(const Address& from, bool& found, Completion& envelope, Arri
   return {};
 }
 
-Status receive(Data data, const Address& from, Completion& completion) {
+Status receive(const Data& data, const Address& from, Completion& completion) {
   Receive transfer;
   transfer.post(data, from);
   transfer.await();
@@ -69,7 +69,7 @@ void Receive::await() {
   if (in_flight()) abort(MPIX_ERR_PROC_FAILED);
 }
 
-void Receive::post(Data data, const Address& from) {
+[[gnu::flatten]] void Receive::post(const Data& data, const Address& from) {
   if (!open(data, from, from.rank)) return;
   if (Arrival* message = find_arrival(from.comm.mailbox(), envelope_)) {
     remove_from_matching(*message);
@@ -80,13 +80,13 @@ void Receive::post(Data data, const Address& from) {
   add_posted(*this);
 }
 
-void Receive::post(Data data, Communicator& comm, Arrival* message) {
+void Receive::post(const Data& data, Communicator& comm, Arrival* message) {
   const int source = message ? MPI_ANY_SOURCE : MPI_PROC_NULL;
   if (!open(data, {comm, source, MPI_ANY_TAG}, source)) return discard_message(message);
   take(message);
 }
 
-void Receive::take(Arrival* message) {
+[[gnu::noinline]] void Receive::take(Arrival* message) {
   if (message->offer.number == 0) {
     take_whole(*message->sender, message->envelope, message->bytes());
   } else {

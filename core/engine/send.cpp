@@ -18,8 +18,8 @@ void count_sent(Count bytes) {
 }
 
 Sent send_eagerly(Link& link, const Envelope& envelope, const Data& data, bool may_hold) {
-  const Sent sent =
-      link.send(Lane::data, frame_for(FrameKind::eager, envelope), {data, 0, data.bytes, may_hold});
+  const Sent sent = link.send(Lane::data, frame_for(FrameKind::eager, envelope),
+                              {{data.base, data.layout, data.bytes}, 0, data.bytes, may_hold});
   if (sent == Sent::yes) {
     link.credit -= credit_cost(data.bytes);
     count_sent(data.bytes);
@@ -29,7 +29,7 @@ Sent send_eagerly(Link& link, const Envelope& envelope, const Data& data, bool m
 
 }  // namespace
 
-bool try_send(Data data, const Address& to, bool may_hold) {
+[[gnu::flatten]] bool try_send(const Data& data, const Address& to, bool may_hold) {
   const Communicator& comm = to.comm;
   if (to.rank < 0 || comm.revoked() || (comm.failed_count() > 0 && is_collective(to.channel))) {
     return false;
@@ -39,7 +39,7 @@ bool try_send(Data data, const Address& to, bool may_hold) {
          send_eagerly(*link, envelope_for(to, comm.rank()), data, may_hold) == Sent::yes;
 }
 
-Status send(Data data, const Address& to, SendMode mode) {
+Status send(const Data& data, const Address& to, SendMode mode) {
   if (mode == SendMode::standard && try_send(data, to)) return {};
   Send transfer;
   transfer.post(data, to, mode);
@@ -47,8 +47,7 @@ Status send(Data data, const Address& to, SendMode mode) {
   return transfer.query();
 }
 
-void Send::post(Data data, const Address& to, SendMode mode, bool may_hold) {
-  is_send_ = true;
+void Send::post(const Data& data, const Address& to, SendMode mode, bool may_hold) {
   if (!open(data, to, to.comm.rank())) return;
   step_ = Step::envelope;
   mode_ = mode;

@@ -47,11 +47,11 @@ void release_pooled_transfers() {
 
 BorrowedList<Transfer, InFlightRole>& transfers_in_flight() { return in_flight_transfers; }
 
-bool Transfer::open(Data data, const Address& address, int source) {
+bool Transfer::open(const Data& data, const Address& address, int source) {
   Communicator& communicator = address.comm;
   begin();
   if (scope.get() != &communicator) scope = retain(communicator);
-  data_ = data;
+  data_ = {data.base, data.layout, data.bytes};
   if (data.layout || layout_) layout_ = retain(data.layout);
   envelope_ = envelope_for(address, source);
   peer_ = address.rank >= 0 ? &peer_at(address) : nullptr;
@@ -99,7 +99,7 @@ void Transfer::give_back() {
   if (--outstanding == 0 && ending_) finish();
 }
 
-void Transfer::abort(int code) {
+[[gnu::noinline]] void Transfer::abort(int code) {
   if (!in_flight()) return;
   leave_matching();
   verdict_ = code;

@@ -32,7 +32,7 @@ class Harvest {
  public:
   explicit Harvest(Use use) : use_(use) {}
 
-  int take(Held<Request> request, StatusOut status) {
+  [[gnu::always_inline]] int take(Held<Request> request, StatusOut status) {
     Status outcome = request->in_flight() ? request->interruption() : request->query();
     const bool ends = use_ == Use::consume && !request->in_flight();
     if (ends) {
@@ -104,7 +104,8 @@ Count find_request(Handles<Request> requests, Predicate predicate) {
 }
 
 Count find_ready(Handles<Request> requests) {
-  return find_request(requests, [](Request* request) { return is_active(request) && is_ready(*request); });
+  return find_request(requests,
+                      [](Request* request) { return is_active(request) && is_ready(*request); });
 }
 
 void await_any(Handles<Request> requests) {
@@ -153,7 +154,8 @@ Status take_any(Use use, Handles<Request> requests, int& index, bool& flag, Stat
 }
 
 Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut statuses) {
-  flag = find_request(requests, [](Request* request) { return request && request->in_flight(); }) < 0;
+  flag =
+      find_request(requests, [](Request* request) { return request && request->in_flight(); }) < 0;
   if (!flag && find_request(requests, has_trouble) < 0) return {};
   Harvest harvest(use);
   for (Count index = 0; index < requests.size(); ++index) {
@@ -224,7 +226,8 @@ Status testall(int /*count*/, Handles<Request> requests, bool& flag, StatusOut s
   return take_all(Use::consume, requests, flag, statuses);
 }
 
-Status request_get_status_all(int /*count*/, Handles<Request> requests, bool& flag, StatusOut statuses) {
+Status request_get_status_all(int /*count*/, Handles<Request> requests, bool& flag,
+                              StatusOut statuses) {
   progress_once();
   return take_all(Use::peek, requests, flag, statuses);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/engine/message.hpp"
+
 namespace bulkhead::shm {
 namespace {
 
@@ -63,8 +65,9 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     std::memcpy(slot->bytes, &offset, sizeof offset);
   }
   slot->kind_and_size = size << kind_bits | static_cast<std::uint32_t>(frame.kind);
-  slot->words = frame.words;
+  slot->words = {frame.words[0], frame.words[1], frame.words[2]};
   ring.publish(*slot);
+  if (payload.may_hold) ring.prefetch();
 
   if (!out_header_->polled.load(std::memory_order_relaxed)) {
     peer_doorbell_->store(1, std::memory_order_release);
@@ -85,6 +88,7 @@ Sent ShmLink::note_outcome(Sent sent) {
 bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
   std::uint32_t count = 0;
   for (const Slot* slot = nullptr; count < most && (slot = ring.peek()); ++count) {
+    ring.prefetch();
     const std::uint32_t kind_and_size = slot->kind_and_size;
     const std::uint32_t size = kind_and_size >> kind_bits;
     const std::byte* bytes = slot->bytes;
@@ -107,6 +111,11 @@ bool ShmLink::drain(std::uint32_t most) {
   if (!data && !recovery) return false;
   if (peer_seat_.wants_room.load(std::memory_order_relaxed)) peer_seat_.wake();
   return true;
+}
+
+// No more frames than there are receives: the next may be for one that is about to be posted.
+bool ShmLink::poll() {
+  return drain(std::clamp<std::uint64_t>(message_counters.posted_receives, 1, layout_.data_slots));
 }
 
 bool ShmLink::has_unread_frames() {

@@ -14,8 +14,7 @@ class ShmLink final : public Link, public Listed<KnownRole>, public Listed<Polle
 
   Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
   Count piece_size(Count total, bool contiguous) const override;
-  // One frame only: the next may be for a receive that is about to be posted.
-  bool poll() override { return drain(1); }
+  bool poll() override;
   void close() override;
 
   // Delivers up to `most` frames of each lane.

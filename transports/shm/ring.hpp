@@ -12,6 +12,8 @@ struct RingPlace {
   std::atomic<std::uint32_t>* consumed = nullptr;
 };
 
+inline constexpr std::uint32_t prefetch_distance = 6;
+
 class RingWriter {
  public:
   RingWriter() = default;
@@ -27,6 +29,12 @@ class RingWriter {
   }
   // Last, so that a sender killed before this has sent nothing.
   void publish(Slot& slot) { slot.sequence.store(++written_, std::memory_order_release); }
+
+  // In a stream, starts taking a later slot's line from the reader.
+  void prefetch() const {
+    if (written_ + prefetch_distance - seen_consumed_ >= place_.size) return;
+    __builtin_prefetch(&place_.slots[(written_ + prefetch_distance) & (place_.size - 1)], 1);
+  }
 
   void refresh() { seen_consumed_ = place_.consumed->load(std::memory_order_acquire); }
   std::uint32_t written() const { return written_; }
@@ -49,6 +57,9 @@ class RingReader {
   const Slot* peek() const {
     const Slot& slot = place_.slots[read_ & (place_.size - 1)];
     return slot.sequence.load(std::memory_order_acquire) == read_ + 1 ? &slot : nullptr;
+  }
+  void prefetch() const {
+    __builtin_prefetch(&place_.slots[(read_ + prefetch_distance) & (place_.size - 1)]);
   }
   void consume() { place_.consumed->store(++read_, std::memory_order_release); }
 
