@@ -1,0 +1,117 @@
+// Listing failed PEs, revoke, agree and shrink.
+#include "core/base/memory.hpp"
+#include "ft/ft.hpp"
+#include "shmem/errors.hpp"
+
+namespace bulkhead::shmem {
+namespace {
+
+void acknowledge_death(State& state, int pe) {
+  if (state.acknowledged[pe]) return;
+  state.acknowledged[pe] = true;
+  ++state.acknowledged_count;
+  mark_shown(state.everyone().group().peer(pe));
+}
+
+}  // namespace
+
+void State::on_revoke(Communicator& comm) {
+  ++revoked_teams;
+  if (&comm != world().comm.get()) return;
+  for (const auto& [set, members] : active_sets) members->revoke();
+}
+
+Status check_no_revoke(State& state) {
+  if (state.revoked_teams == 0) return {};
+  for (const auto& [handle, team] : state.teams) {
+    if (team->comm->revoked() && !team->replaced) return team->comm->explain(MPIX_ERR_REVOKED);
+  }
+  state.revoked_teams = 0;
+  return {};
+}
+
+Status check_no_new_death(State& state) {
+  if (state.everyone().failed_count() <= state.acknowledged_count) return {};
+  return state.everyone().explain(MPIX_ERR_PROC_FAILED);
+}
+
+int agree_among_living(State& state, int flag) {
+  // The flag is good whoever has died, and the program is not told.
+  AgreeRequest request;
+  request.open(state.everyone(), AgreementSeries::library);
+  request.contribute(flag);
+  request.wait();
+  return request.flag();
+}
+
+int team_get_failed(Call call, shmem_team_t handle, int room, int* pes, int* count) {
+  State& state = enter(call);
+  require_pointer(call, count, "count");
+  if (room < 0) reject(call, "max_pes is %d, and must not be negative", room);
+  if (room > 0) require_pointer(call, pes, "pes");
+  return on_team(call, handle, [&](Team& team) {
+    progress_once();
+    const ReserveScope reserve;
+    *count = 0;
+    for (const Peer* peer : team.comm->failed()) {
+      const int pe = team.comm->group().rank_of(*peer);
+      acknowledge_death(state, team.world_pes[pe]);
+      if (*count < room) pes[*count] = pe;
+      ++*count;
+    }
+    team.comm->acknowledge(*count);
+    return Status{};
+  });
+}
+
+int team_revoke(Call call, shmem_team_t handle) {
+  enter(call);
+  return on_team(call, handle, [](Team& team) {
+    team.comm->revoke();
+    return Status{};
+  });
+}
+
+int team_is_revoked(Call call, shmem_team_t handle, int* flag) {
+  enter(call);
+  require_pointer(call, flag, "flag");
+  return on_team(call, handle, [&](Team& team) {
+    progress_once();
+    *flag = team.comm->revoked();
+    return Status{};
+  });
+}
+
+int team_agree(Call call, shmem_team_t handle, int* flag) {
+  enter(call);
+  require_pointer(call, flag, "flag");
+  return on_team(call, handle, [&](Team& team) { return agree(*team.comm, *flag); });
+}
+
+int team_shrink(Call call, shmem_team_t handle, shmem_team_t* made) {
+  State& state = enter(call);
+  require_pointer(call, made, "new_team");
+  *made = SHMEM_TEAM_INVALID;
+  return on_team(call, handle, [&](Team& team) {
+    const ReserveScope reserve;
+    // So that nothing from before the recovery lands after it. What the dead lost is no news.
+    (void)complete_accesses(state);
+    Ref<Communicator> survivors = shrink(*team.comm);
+    if (!survivors) return fail(MPIX_ERR_PROC_FAILED, "the others count this PE as failed");
+    team.replaced = true;
+    for (const int pe : team.world_pes) {
+      const Peer& peer = state.everyone().group().peer(pe);
+      if (peer.dead() && survivors->group().rank_of(peer) == MPI_UNDEFINED) {
+        acknowledge_death(state, pe);
+      }
+    }
+    auto shrunk = make<Team>();
+    shrunk->config = team.config;
+    shrunk->handler = team.handler;
+    shrunk->handler_argument = team.handler_argument;
+    *made = add_team(state, std::move(shrunk), std::move(survivors)).handle;
+    return Status{};
+  });
+}
+
+}  // namespace bulkhead::shmem

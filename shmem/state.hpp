@@ -1,0 +1,94 @@
+// What a PE holds between start-up and finalization.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "core/remote/region.hpp"
+#include "shmem/api.hpp"
+#include "shmem/heap.hpp"
+#include "shmem/static_data.hpp"
+
+namespace bulkhead::shmem {
+
+struct Team : Counted {
+  shmem_team_t handle = SHMEM_TEAM_INVALID;
+  Ref<Communicator> comm;
+  std::vector<int> world_pes;
+  shmem_team_config_t config{};
+  shmemx_errhandler_t handler = nullptr;
+  void* handler_argument = nullptr;
+  bool replaced = false;  // It has been shrunk, so its revocation no longer ends waits.
+};
+
+// Symmetric memory, as peers name it, starts with this. The static data and the heap follow.
+struct SymmetricHeader {
+  std::atomic<std::uint32_t> watchers;  // Threads that may sleep until this memory changes.
+};
+
+// A context's handle is its index. It is read without the engine lock.
+inline constexpr std::size_t context_limit = 4096;
+inline constexpr std::size_t default_context = 1;
+
+struct State final : Observer {
+  // These never change.
+  int me = 0;
+  int size = 0;
+  int thread_level = SHMEM_THREAD_SINGLE;
+  int pes_on_machine = 0;
+  bool crowded = false;
+  StaticData statics;
+  Heap heap;
+  std::unique_ptr<remote::Region> region;
+  SymmetricHeader* header = nullptr;
+
+  // Each PE's symmetric memory, while that is mapped here and the PE lives.
+  std::unique_ptr<std::atomic<std::byte*>[]> mapped;
+  std::array<std::atomic<Team*>, context_limit> contexts{};
+  std::atomic<bool> uses_messages{false};
+
+  // The rest needs the engine lock.
+  std::map<shmem_team_t, Ref<Team>> teams;
+  std::uintptr_t last_team = 0;
+  std::vector<std::pair<Triplet, Ref<Communicator>>> active_sets;
+  std::vector<bool> acknowledged;  // For each PE: the program has dealt with its death.
+  int acknowledged_count = 0;
+  int revoked_teams = 0;   // An upper bound.
+  Count heap_checked = 0;  // Every machine had room for so much of the heap.
+  bool finalizing = false;
+
+  Communicator& everyone() const { return region->comm(); }
+  Team& world() const { return *contexts[default_context].load(std::memory_order_relaxed); }
+  bool has_handler() const;
+
+  void on_death(Peer& peer) override;
+  void on_revoke(Communicator& comm) override;
+};
+
+// Null outside shmem_init and shmem_finalize.
+extern constinit State* running;
+
+bool fits_team(const Triplet& set, int team_size);
+Ref<Group> group_of(const Communicator& comm, const Triplet& set);
+// Gives the team a handle. May throw.
+Team& add_team(State& state, Ref<Team> team, Ref<Communicator> comm);
+// Null for SHMEM_TEAM_INVALID. Any other handle that names no team ends the job.
+Team* find_team(Call call, shmem_team_t handle);
+
+// Completes this PE's accesses. With the engine lock.
+Status complete_accesses(State& state);
+// What ends a wait that names no PE: a revoked team that has not been shrunk, or a death that has
+// not been acknowledged.
+Status check_no_revoke(State& state);
+Status check_no_new_death(State& state);
+inline Status check_undisturbed(State& state) {
+  BULKHEAD_TRY(check_no_revoke(state));
+  return check_no_new_death(state);
+}
+// A barrier of the living, which gives the AND of their flags.
+int agree_among_living(State& state, int flag);
+
+}  // namespace bulkhead::shmem

@@ -1,0 +1,109 @@
+"""How OpenSHMEM jobs start and end, the interface as a whole, and the example."""
+import os
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+EXAMPLE_RUNS = int(os.environ.get("TEST_HASH_TABLE_RUNS", "8"))
+SHMEM_NAME = re.compile(r"\b(?:shmemx?_\w+|start_pes|_my_pe|_num_pes|sh(?:m|re)alloc|shfree|"
+                        r"shmemalign)$", re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def endings(bulkhead):
+    return bulkhead.compile(HERE / "endings.c")
+
+
+@pytest.mark.parametrize("pes", [1, 2, 16])
+@pytest.mark.parametrize("arguments", [[], ["never-finalize"]])
+def test_an_empty_program_exits_quietly(bulkhead, endings, pes, arguments):
+    done = bulkhead.run(bulkhead.prefix / "bin/oshrun", "-n", pes, endings, *arguments)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("what, status, message", [
+    ("global-exit", 7, r"\(pid \d+\): PE 2 called shmem_global_exit with status 7"),
+    ("global-exit-0", 0, "shmem_global_exit with status 0"),
+    ("exit-before-init", 9, "shmem_global_exit was called with status 9"),
+    ("exit", 5, "PE 2 exited with status 5"),
+    ("die", 1, "PE 2 on .* has failed"),
+    ("before-init", 1, "shmem_barrier_all: called before shmem_init"),
+    ("stack", 1, "shmem_long_p: .* not symmetric"),
+    ("overrun", 1, "shmem_getmem: .* not symmetric"),
+    ("bad-pe", 1, "shmem_long_atomic_inc: PE 3 is out of range"),
+    ("bad-free", 1, "shmem_free: .* not a block"),
+    ("bad-context", 1, "shmem_ctx_long_p: the context is SHMEM_CTX_INVALID"),
+    ("bad-comparison", 1, "shmem_long_wait_until: cmp is 99"),
+    ("unheld-lock", 1, "shmem_clear_lock: this PE does not hold"),
+    ("unequal-sizes", 1, "shmem_malloc: .* same arguments"),
+])
+def test_the_whole_job_ends_with_a_message(bulkhead, endings, what, status, message):
+    done = bulkhead.mpiexec("-n", 3, endings, what)
+    assert re.search(message, done.stderr), done.stderr
+    assert done.returncode == status
+    assert done.stdout.strip() == ("last words" if what == "global-exit" else "")
+
+
+@pytest.mark.parametrize("size, message", [
+    ("60T", "SHMEM_SYMMETRIC_SIZE=60T asks for 62914560 MiB"),
+    ("9999T", "SHMEM_SYMMETRIC_SIZE is 9999T"),
+    ("lots", 'SHMEM_SYMMETRIC_SIZE is "lots"'),
+    ("-1M", 'SHMEM_SYMMETRIC_SIZE is "-1M"'),
+])
+def test_a_bad_heap_size_is_refused_once(bulkhead, endings, size, message):
+    done = bulkhead.mpiexec("-n", 3, endings, env={"SHMEM_SYMMETRIC_SIZE": size})
+    assert done.returncode == 1 and done.stderr.count(message) == 1, done.stderr
+
+
+def test_information_on_request(bulkhead, endings):
+    done = bulkhead.mpiexec("-n", 2, endings, env={"SHMEM_VERSION": "1"})
+    assert re.fullmatch(r"Bulkhead \S+, OpenSHMEM 1\.5\n", done.stdout)
+    done = bulkhead.mpiexec("-n", 2, endings, env={
+        "SHMEM_INFO": "1", "SHMEM_DEBUG": "1", "SHMEM_SYMMETRIC_SIZE": "2M"})
+    assert "now 2097152 bytes" in done.stdout
+    assert done.stderr.count("heap of 2097152 bytes") == 2
+
+
+def test_static_data_of_a_fixed_address_program(bulkhead):
+    program = bulkhead.compile(HERE / "memory.c", "-no-pie", "-fno-pie")
+    done = bulkhead.mpiexec("-n", 2, program)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("wrapper, flags", [("oshcc", "-xc -std=c99"), ("oshcc", "-xc -std=c11"),
+                                            ("oshcxx", "-xc++ -std=c++11")])
+def test_headers_are_strictly_valid(bulkhead, wrapper, flags):
+    done = bulkhead.run(bulkhead.prefix / "bin" / wrapper, *flags.split(), "-pedantic-errors",
+                        "-Wall", "-Werror", "-fsyntax-only", "-",
+                        input="#include <shmemx.h>\n#include <pshmem.h>\n")
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_tests_call_exactly_what_is_exported(bulkhead):
+    library = bulkhead.prefix / "lib/libmpi_abi.so.1"
+    symbols = bulkhead.run("nm", "-D", "--defined-only", library).stdout
+    exported = set(SHMEM_NAME.findall(symbols))
+    called = set()
+    for source in HERE.glob("*.c"):
+        called.update(SHMEM_NAME.findall(bulkhead.run("nm", "-u", bulkhead.compile(source)).stdout))
+    assert len(called) > 1500 and called == exported
+    assert {"p" + name for name in exported} <= set(symbols.split())
+
+
+@pytest.mark.parametrize("run", range(EXAMPLE_RUNS))
+def test_the_hash_table_keeps_every_entry(bulkhead, run):
+    draw = random.Random(bulkhead.seed + run)
+    pes = draw.randint(2, 5)
+    calls_each = 2 * (512 // pes - 8)
+    call, most = draw.choice([
+        ("shmem_set_lock", calls_each), ("shmem_clear_lock", calls_each),
+        ("shmem_ctx_long_p", 2 * calls_each), ("shmem_ctx_long_g", calls_each + 1024),
+        ("shmemx_team_agree", 9)])
+    injection = f"kill:rank={draw.randrange(pes)},call={call},nth={draw.randint(1, most)}"
+    done = bulkhead.mpiexec("-n", pes, "--inject", injection,
+                            bulkhead.compile("examples/hash_table.c"))
+    assert (done.returncode, done.stdout) == (
+        0, f"512 of 512 entries on {pes - 1} of {pes} PEs\n"), (injection, done.stderr)
