@@ -53,7 +53,7 @@ exports = meson.current_source_dir() / 'mpi/exports.map'
 library = shared_library('mpi_abi',
   link_whole: parts,
   link_args: ['-static-libstdc++', '-Wl,--gc-sections', '-Wl,-z,nodelete',
-    '-Wl,--version-script=' + exports],
+    '-Wl,--wrap=__cxa_atexit', '-Wl,--version-script=' + exports],
   link_depends: exports,
   soversion: 1,
   install: true)

@@ -36,7 +36,7 @@ void spread_abort(int code, bool whole_job, std::span<const std::uint64_t> names
   } else {
     for (const std::uint64_t name : names) tell(find_peer(ProcessName::unpack(name)));
   }
-  wait_until([] { return notices_sent() && transports_drained(); });
+  push_out_notices();
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ constinit bool is_forked_child = false;
 
 void disown_in_child() {
   is_forked_child = true;
+  reset_lock_in_child();
   if (board.is_open()) board.close_descriptor();
 }
 
@@ -124,8 +125,7 @@ void stop_runtime() {
   dismantle_runtime();
 }
 
-// Runs after the program's own exit handlers, which may still finalize, and before this library's
-// static objects are destroyed.
+// Runs after the program's own exit handlers, which may still finalize.
 [[gnu::destructor]] void leave_at_exit() {
   if (!runtime || is_forked_child) return;
   if (runtime_clients > 0 || this_thread.depth > 0) {

@@ -7,11 +7,19 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
+#include <cstring>
 
 namespace bulkhead {
 namespace {
 
 timespec as_timespec(Nanoseconds time) { return {time / second, time % second}; }
+
+// Older versions print a warning for a system call that they do not know.
+bool runs_under_valgrind() {
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  return preloaded && std::strstr(preloaded, "vgpreload");
+}
 
 }  // namespace
 
@@ -21,7 +29,7 @@ void futex_wait(FutexWatch watch, Nanoseconds timeout) {
 }
 
 void futex_wait_either(FutexWatch first, FutexWatch other, Nanoseconds timeout) {
-  static constinit std::atomic<bool> supported{true};
+  static std::atomic<bool> supported{!runs_under_valgrind()};
   if (supported.load(std::memory_order_relaxed)) {
     const futex_waitv words[] = {
         {first.seen, reinterpret_cast<std::uintptr_t>(first.word), FUTEX_32, 0},

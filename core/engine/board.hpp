@@ -30,6 +30,7 @@ struct BoardSeat {
   std::atomic<Presence> presence;
   std::atomic<std::uint32_t> heartbeat;
   std::atomic<bool> silenced;   // Killed for silence.
+  std::atomic<bool> vanished;   // Seen gone, where the kernel did not mark the mutex.
   std::atomic<bool> announced;  // Its end has been counted in `endings`, and everyone woken.
   std::int32_t pid;
   std::int32_t service_tid;

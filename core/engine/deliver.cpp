@@ -49,14 +49,16 @@ bool deliver_offer(Link& from, const Envelope& envelope, const Offer& offer) {
   return true;
 }
 
-// An offer that has been matched is not found; its acceptance is the answer.
+// If the offer has been accepted, the sender hears that first and ignores this answer. If a matched
+// probe holds it, the acceptance is still to come, and is the only answer.
 bool deliver_retraction(Link& from, const Envelope& envelope, const Offer& offer) {
-  Arrival* arrival = find_offer(from.peer, envelope, offer.number);
-  if (!arrival) return true;
+  if (is_reserved_offer(from.peer, offer.number)) return true;
   auto* reply = new (std::nothrow) RetractionReply(offer.number);
   if (!reply) return false;
-  remove_from_matching(*arrival);
-  discard_message(arrival);
+  if (Arrival* arrival = find_offer(from.peer, envelope, offer.number)) {
+    remove_from_matching(*arrival);
+    discard_message(arrival);
+  }
   send_in_order(from, *reply);
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/memory.hpp"
 #include "core/engine/internal.hpp"
+#include "core/engine/matching.hpp"
 #include "core/engine/progress.hpp"
 #include "core/launch/abort.hpp"
 #include "core/launch/report.hpp"
@@ -40,7 +41,7 @@ void read_board() {
     if (peer.reported || index == board.own_index()) continue;
     if (seat.presence.load(std::memory_order_acquire) == Presence::left) {
       queue_ending(peer, Fate::departed);
-    } else if (seat.has_died() || seat.announced.load()) {
+    } else if (seat.has_died() || seat.vanished.load()) {
       peer.cause = seat.silenced.load() ? DeathCause::silence : DeathCause::ended;
       queue_ending(peer, Fate::dead);
     }
@@ -90,6 +91,15 @@ void apply_error_ranges() {
   }
 }
 
+// What the dead had sent may still let a collective finish. The bound keeps a stream of messages
+// among the living from holding up the news.
+void take_last_words() {
+  for (int round = 0; round < 64; ++round) {
+    const bool arrived = poll_transports();
+    if (!run_tasks() && !arrived) return;
+  }
+}
+
 void settle(Peer& peer, Fate fate) {
   cut_off(peer);
   const ReserveScope reserve;
@@ -102,6 +112,7 @@ void settle(Peer& peer, Fate fate) {
     return;
   }
   door.deaths.push_back(&peer);
+  discard_unfinished_arrivals(peer);
   for (Communicator& comm : all_communicators()) comm.note_death(peer);
   tell_launcher_of_death(peer);
   apply_error_ranges();
@@ -150,16 +161,11 @@ bool has_endings_to_settle() {
 bool settle_endings() {
   read_board();
   if (door.waiting.empty()) return false;
-  // What the dead had sent may still let a collective finish. The bound keeps a stream of
-  // messages among the living from holding up the news.
-  for (int round = 0; round < 64; ++round) {
-    const bool arrived = poll_transports();
-    if (!run_tasks() && !arrived) break;
-  }
   // Settling one may report more.
-  for (std::size_t next = 0; next < door.waiting.size();
-       ++next) {  // NOLINT(modernize-loop-convert)
-    settle(*door.waiting[next].peer, door.waiting[next].fate);
+  for (std::size_t next = 0; next < door.waiting.size();) {
+    const std::size_t reported = door.waiting.size();
+    take_last_words();
+    for (; next < reported; ++next) settle(*door.waiting[next].peer, door.waiting[next].fate);
   }
   door.waiting.clear();
   return true;

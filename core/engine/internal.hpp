@@ -36,6 +36,7 @@ void cut_off(Peer& peer);
 bool deliver_notice(Link& from, const Frame& frame, std::span<const std::byte> payload);
 bool has_pending_notices();
 bool work_off_notices();
+bool send_unsent_notices();
 void drop_notices();
 
 // The door.

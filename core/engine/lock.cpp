@@ -78,6 +78,12 @@ void expect_concurrent_calls(bool concurrent) {
   lock_detail::shared.needs_mutex.store(true);
 }
 
+void reset_lock_in_child() {
+  if (!this_thread.holds_mutex) new (&engine_mutex) std::mutex;
+  service_in_charge.store(false, std::memory_order_relaxed);
+  threads_queueing.store(0, std::memory_order_relaxed);
+}
+
 bool try_acquire_for_service() {
   if (lock_detail::shared.program_inside.load(std::memory_order_relaxed)) return false;
   if (!engine_mutex.try_lock()) return false;

@@ -83,6 +83,9 @@ void prepare_cheap_locking();
 // Until the first call they may.
 void expect_concurrent_calls(bool concurrent);
 
+// After a fork, in the child: the thread that held the lock may not exist here.
+void reset_lock_in_child();
+
 // The service thread's side. On success it holds the lock until `release_for_service`.
 bool try_acquire_for_service();
 void release_for_service();

@@ -24,6 +24,7 @@ struct Matcher {
   HashChains<Arrival, ByEnvelopeRole, hash_arrival> arrivals;
   HashChains<Mailbox, ByContextRole, hash_mailbox> mailboxes;
   BorrowedList<Mailbox, RetiredRole> retired;
+  BorrowedList<Arrival> reserved;
   std::size_t retired_count = 0;
   std::size_t posted_by_wildcards[4] = {};
   std::uint64_t postings = 0;
@@ -103,6 +104,20 @@ void discard_arrivals(Mailbox& mailbox, const Peer* sender) {
     remove_from_matching(arrival);
     discard_message(&arrival);
   }
+}
+
+void discard_unfinished_arrivals(const Peer& sender) {
+  matcher.mailboxes.for_each([&](Mailbox& mailbox) {
+    bool broken[1 << channel_bits] = {};
+    for (Arrival& arrival : mailbox.arrivals) {
+      if (arrival.sender != &sender) continue;
+      bool& stream_is_broken = broken[static_cast<int>(arrival.envelope.channel())];
+      stream_is_broken = stream_is_broken || arrival.offer.number != 0;
+      if (!stream_is_broken) continue;
+      remove_from_matching(arrival);
+      discard_message(&arrival);
+    }
+  });
 }
 
 void release_message_memory() {
@@ -188,6 +203,18 @@ void remove_from_matching(Arrival& arrival) {
   arrival.Listed<Arrival>::unlink();
   matcher.arrivals.remove(arrival);
   --message_counters.unexpected_messages;
+}
+
+void reserve_arrival(Arrival& arrival) {
+  remove_from_matching(arrival);
+  matcher.reserved.push_back(arrival);
+}
+
+bool is_reserved_offer(const Peer& sender, std::uint64_t number) {
+  for (const Arrival& arrival : matcher.reserved) {
+    if (arrival.sender == &sender && arrival.offer.number == number) return true;
+  }
+  return false;
 }
 
 void discard_message(Arrival* message) {

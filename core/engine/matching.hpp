@@ -34,6 +34,10 @@ void retire_mailbox(Mailbox& mailbox, bool expect_stragglers);
 // Those of one sender on the user's channel, or all for null.
 void discard_arrivals(Mailbox& mailbox, const Peer* sender);
 
+// A dead sender's offers can never be received. They go, with what came after them,
+// which must not overtake.
+void discard_unfinished_arrivals(const Peer& sender);
+
 void add_posted(Receive& receive);
 void remove_posted(Receive& receive);
 // The oldest receive that matches, which is no longer posted.
@@ -46,5 +50,8 @@ bool keep_arrival(Link& from, const Envelope& envelope, Offer offer,
 Arrival* find_arrival(Mailbox& mailbox, const Envelope& pattern);
 Arrival* find_offer(const Peer& sender, const Envelope& envelope, std::uint64_t number);
 void remove_from_matching(Arrival& arrival);
+// The same for a matched probe, which keeps it for later.
+void reserve_arrival(Arrival& arrival);
+bool is_reserved_offer(const Peer& sender, std::uint64_t number);
 
 }  // namespace bulkhead

@@ -32,7 +32,7 @@ char thread_state(int pid, int tid) {
 }
 
 bool has_ended(const BoardSeat& seat) {
-  return seat.announced.load() || seat.presence.load() == Presence::left || seat.has_died();
+  return seat.vanished.load() || seat.presence.load() == Presence::left || seat.has_died();
 }
 
 int successor(int steps) { return (board.own_index() + steps) % board.size(); }
@@ -80,7 +80,10 @@ void NeighbourWatch::examine(int index, Pulse& pulse) const {
   BoardSeat& seat = board.seat(index);
   const char state = thread_state(seat.pid, seat.service_tid);
   // Where the kernel keeps no robust list, as under some emulators, this is the only sign.
-  if (state == state_gone) return board.announce_end(index);
+  if (state == state_gone) {
+    seat.vanished.store(true);
+    return board.announce_end(index);
+  }
   // It waits for a core, or sits in a debugger.
   if (state == 'R' || state == 't') pulse.silent_for = 0;
   if (failure_timeout_ == 0 || pulse.silent_for < failure_timeout_) return;

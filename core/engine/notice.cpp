@@ -79,25 +79,6 @@ bool send_pieces(Peer& to, Topic topic, NoticeBytes& bytes) {
   }
 }
 
-bool send_unsent_notices() {
-  bool moved = false;
-  auto& unsent = notice_state.unsent;
-  for (std::size_t index = 0; index < unsent.size();) {
-    PartialNotice& notice = unsent[index];
-    NoticeBytes rest = notice.bytes;
-    if (partial_for(unsent, *notice.peer) == &notice &&
-        send_pieces(*notice.peer, notice.topic, rest)) {
-      unsent.erase(unsent.begin() + static_cast<Count>(index));
-      moved = true;
-      continue;
-    }
-    moved |= rest.size() != notice.bytes.size();
-    notice.bytes.erase(notice.bytes.begin(), notice.bytes.end() - static_cast<Count>(rest.size()));
-    ++index;
-  }
-  return moved;
-}
-
 template <class T>
 void make_room_for(std::vector<T>& items, std::size_t more) {
   if (items.size() + more > items.capacity()) items.reserve(2 * (items.size() + more));
@@ -162,6 +143,25 @@ bool deliver_notice(Link& from, const Frame& frame, std::span<const std::byte> p
 
 bool has_pending_notices() {
   return !notice_state.inbox.notices.empty() || !notice_state.unsent.empty();
+}
+
+bool send_unsent_notices() {
+  bool moved = false;
+  auto& unsent = notice_state.unsent;
+  for (std::size_t index = 0; index < unsent.size();) {
+    PartialNotice& notice = unsent[index];
+    NoticeBytes rest = notice.bytes;
+    if (partial_for(unsent, *notice.peer) == &notice &&
+        send_pieces(*notice.peer, notice.topic, rest)) {
+      unsent.erase(unsent.begin() + static_cast<Count>(index));
+      moved = true;
+      continue;
+    }
+    moved |= rest.size() != notice.bytes.size();
+    notice.bytes.erase(notice.bytes.begin(), notice.bytes.end() - static_cast<Count>(rest.size()));
+    ++index;
+  }
+  return moved;
 }
 
 bool work_off_notices() {

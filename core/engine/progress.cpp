@@ -1,6 +1,9 @@
 #include "core/engine/progress.hpp"
 
+#include <sched.h>
+
 #include "core/engine/internal.hpp"
+#include "core/engine/notice.hpp"
 
 namespace bulkhead {
 
@@ -65,9 +68,20 @@ bool has_queued_work() {
          has_pending_notices() || has_endings_to_settle();
 }
 
+void push_out_notices() {
+  while (!notices_sent() || !transports_drained()) {
+    send_unsent_notices();
+    flush_transports();
+    poll_transports();
+    sched_yield();
+  }
+}
+
 std::uint32_t progress_rounds() { return rounds.load(std::memory_order_relaxed); }
 
-bool progress() {
+// Only an exhausted recovery reserve can throw in here. That ends the process, which the others
+// survive; unwinding would leave it alive and deaf.
+bool progress() noexcept {
   // A user's reduction operation runs inside progress, and may call the library.
   if (in_progress || !board.is_open()) [[unlikely]]
     return false;

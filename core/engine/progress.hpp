@@ -49,7 +49,10 @@ class Observer : public Listed<Observer> {
 BorrowedList<Observer>& observers();
 
 // One round: failure notices, queued sends, transports, tasks. True if anything happened.
-bool progress();
+bool progress() noexcept;
+// For a process that is about to end, from anywhere, even a task or an observer: sends
+// what it owes and runs nothing else. The caller sets the time limit.
+void push_out_notices();
 // The same for a test or probe call that a program may spin on: it also yields a shared core.
 void progress_once();
 

@@ -51,7 +51,7 @@ Status probe(const Address& from, bool& found, Completion& envelope) {
 
 Status take_message(const Address& from, bool& found, Completion& envelope, Arrival*& message) {
   BULKHEAD_TRY(look_for(from, found, envelope, message));
-  if (message) remove_from_matching(*message);
+  if (message) reserve_arrival(*message);
   return {};
 }
 
@@ -66,6 +66,10 @@ Status receive(const Data& data, const Address& from, Completion& completion) {
 
 void Receive::await() {
   wait_until([&] { return !in_flight() || is_interrupted(); }, {peer_, &comm(), envelope_.tag});
+  if (!in_flight()) [[likely]]
+    return;
+  progress();  // A living sender's message may have arrived.
+  if (in_flight() && !is_interrupted()) return await();
   if (in_flight()) abort(MPIX_ERR_PROC_FAILED);
 }
 

@@ -12,6 +12,9 @@ bool may_go_eagerly(const Link& link, Count bytes) {
   return bytes <= link.eager_limit && credit_cost(bytes) <= link.credit;
 }
 
+// A rank that only sends has no other reason to read the credit that has come back.
+[[gnu::noinline]] void look_for_credit() { progress(); }
+
 void count_sent(Count bytes) {
   ++message_counters.messages_sent;
   message_counters.bytes_sent += bytes;
@@ -35,8 +38,12 @@ Sent send_eagerly(Link& link, const Envelope& envelope, const Data& data, bool m
     return false;
   }
   Link* link = peer_at(to).link;
-  return link && link->queue.empty() && may_go_eagerly(*link, data.bytes) &&
-         send_eagerly(*link, envelope_for(to, comm.rank()), data, may_hold) == Sent::yes;
+  if (!link || !link->queue.empty() || data.bytes > link->eager_limit) return false;
+  if (!may_go_eagerly(*link, data.bytes)) [[unlikely]] {
+    look_for_credit();
+    return false;
+  }
+  return send_eagerly(*link, envelope_for(to, comm.rank()), data, may_hold) == Sent::yes;
 }
 
 Status send(const Data& data, const Address& to, SendMode mode) {

@@ -93,8 +93,8 @@ bool is_at_site(Shot& shot, void* return_address) {
   return true;
 }
 
-void report_unfired_shots() {
-  if (armed.load()->process != getpid()) return;
+[[gnu::destructor]] void report_unfired_shots() {
+  if (!armed.load() || has_mpiexec() || armed.load()->process != getpid()) return;
   for (const Shot& shot : armed.load()->shots) {
     if (shot.speaks_for_clause && !shot.fired) {
       speak("this injection never fired: %s", shot.event.text.c_str());
@@ -169,7 +169,6 @@ Status arm_injection() {
   }
   const bool recording = sites && start_recording_sites(sites);
   armed = made.release();
-  if (!has_mpiexec()) std::atexit(report_unfired_shots);
   if (recording) injection::watches_calls = true;
   for (Shot& shot : armed.load()->shots) {
     const Injection& event = shot.event;

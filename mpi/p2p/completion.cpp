@@ -103,9 +103,11 @@ Count find_request(Handles<Request> requests, Predicate predicate) {
   return -1;
 }
 
+// An interrupted request stays so, and must not hide one that has completed.
 Count find_ready(Handles<Request> requests) {
-  return find_request(requests,
-                      [](Request* request) { return is_active(request) && is_ready(*request); });
+  const Count completed = find_request(
+      requests, [](Request* request) { return is_active(request) && !request->in_flight(); });
+  return completed >= 0 || known_deaths().empty() ? completed : find_request(requests, has_trouble);
 }
 
 void await_any(Handles<Request> requests) {
@@ -197,6 +199,7 @@ namespace api {
 
 Status wait(Held<Request> request, StatusOut status) {
   flush_held_frames();
+  advance_before_giving_up();
   if (request && request->in_flight()) {
     wait_until([&] { return is_ready(*request); }, awaited_by(*request));
   }
@@ -216,6 +219,7 @@ Status request_get_status(Request* request, bool& flag, StatusOut status) {
 
 Status waitall(int /*count*/, Handles<Request> requests, StatusOut statuses) {
   flush_held_frames();
+  advance_before_giving_up();
   await_all_or_trouble(requests);
   bool flag = false;
   return take_all(Use::consume, requests, flag, statuses);
@@ -234,6 +238,7 @@ Status request_get_status_all(int /*count*/, Handles<Request> requests, bool& fl
 
 Status waitany(int /*count*/, Handles<Request> requests, int& index, StatusOut status) {
   flush_held_frames();
+  advance_before_giving_up();
   await_any(requests);
   bool flag = false;
   return take_any(Use::consume, requests, index, flag, status);

@@ -10,6 +10,17 @@ namespace bulkhead {
 // Stands for every send that was complete at once, so that those allocate nothing.
 Ref<Request> finished_send();
 
+// After a death a wait can end without polling, yet must see what living senders have sent.
+inline void advance_before_giving_up() {
+  if (!known_deaths().empty()) [[unlikely]]
+    progress();
+}
+
+// An ordinary send then fails at once, in the right way.
+inline bool is_doomed(const Address& to) {
+  return to.comm.revoked() || (to.rank >= 0 && to.comm.partners().peer(to.rank).dead());
+}
+
 // Copies the data and returns; the copy counts against the buffer that applies to `to.comm`.
 Status buffered_send(Data data, const Address& to);
 

@@ -75,8 +75,10 @@ class PartitionedSend final : public Partitioned, Observer {
 
   Status mark_ready(int partition) {
     BULKHEAD_TRY(check_partition(partition));
-    if (phase() == Phase::inactive) return fail(MPI_ERR_REQUEST, "the request has not been started");
-    if (ready_[partition]) return fail(MPI_ERR_ARG, "partition %d is already marked ready", partition);
+    if (phase() == Phase::inactive)
+      return fail(MPI_ERR_REQUEST, "the request has not been started");
+    if (ready_[partition])
+      return fail(MPI_ERR_ARG, "partition %d is already marked ready", partition);
     ready_[partition] = true;
     --unready_;
     send_when_due();
@@ -87,7 +89,7 @@ class PartitionedSend final : public Partitioned, Observer {
   // A send that is bound to fail does so without waiting for its parts.
   void send_when_due() {
     const Address to = address(pairing_->data_tag, Channel::partition_data);
-    const bool doomed = to.comm.revoked() || (peer_ >= 0 && to.comm.partners().peer(peer_).dead());
+    const bool doomed = is_doomed(to);
     if (!Observer::linked() || (unready_ > 0 && !doomed)) return;
     Observer::unlink();
     if (pairing_->completion.error != MPI_SUCCESS && !doomed) return complete_like(*pairing_);
@@ -159,8 +161,8 @@ Status mark_partition_ready(Request& request, int partition) {
 
 namespace api {
 
-Status psend_init(const void* buf, int partitions, Count count, Datatype& datatype, int dest, int tag,
-                  Communicator& comm, const Info& /*info*/, Ref<Request>& request) {
+Status psend_init(const void* buf, int partitions, Count count, Datatype& datatype, int dest,
+                  int tag, Communicator& comm, const Info& /*info*/, Ref<Request>& request) {
   auto data = partitioned_data(buf, partitions, count, datatype);
   if (data) request = make<PartitionedSend>(*data, partitions, comm, dest, tag);
   return data.status();

@@ -26,6 +26,7 @@ Status probe_with(Patience patience, const Address& from, bool& found, StatusOut
   };
   if (patience == Patience::wait) {
     Peer* sender = from.rank >= 0 ? &from.comm.partners().peer(from.rank) : nullptr;
+    advance_before_giving_up();
     wait_until(settled, {sender, &from.comm, from.tag});
   } else {
     progress_once();
@@ -74,7 +75,8 @@ Status iprobe(int source, int tag, Communicator& comm, bool& flag, StatusOut sta
   return plain_probe(Patience::look, {comm, source, tag}, flag, status);
 }
 
-Status mprobe(int source, int tag, Communicator& comm, Ref<MatchedMessage>& message, StatusOut status) {
+Status mprobe(int source, int tag, Communicator& comm, Ref<MatchedMessage>& message,
+              StatusOut status) {
   bool found = false;
   return matched_probe(Patience::wait, {comm, source, tag}, found, message, status);
 }
@@ -84,7 +86,8 @@ Status improbe(int source, int tag, Communicator& comm, bool& flag, Ref<MatchedM
   return matched_probe(Patience::look, {comm, source, tag}, flag, message, status);
 }
 
-Status mrecv(void* buf, Count count, Datatype& datatype, Held<MatchedMessage> message, StatusOut status) {
+Status mrecv(void* buf, Count count, Datatype& datatype, Held<MatchedMessage> message,
+             StatusOut status) {
   Receive receive;
   receive_reserved(receive, Data::of(buf, count, datatype), message);
   if (receive.in_flight()) receive.await();

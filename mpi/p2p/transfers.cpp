@@ -35,22 +35,29 @@ class PersistentSend final : public Persistent<Send> {
  public:
   using Persistent::Persistent;
   Status start() override {
-    post(data, address, mode, true);
+    if (mode == SendMode::standard && try_send(data, address, true)) {
+      begin();
+      complete();
+    } else {
+      post(data, address, mode, true);
+    }
     return {};
   }
 };
 
-class PersistentBufferedSend final : public Persistent<Request> {
+class PersistentBufferedSend final : public Persistent<Send> {
  public:
   using Persistent::Persistent;
   Status start() override {
-    BULKHEAD_TRY(address.comm.revoked() ? Status{} : buffered_send(data, address));
+    if (is_doomed(address)) {
+      post(data, address);
+      return {};
+    }
+    BULKHEAD_TRY(buffered_send(data, address));
     begin();
-    complete(address.comm.revoked() ? MPIX_ERR_REVOKED : MPI_SUCCESS);
+    complete();
     return {};
   }
-  Status cancel() override { return {}; }
-  Status query() override { return address.comm.explain(completion.error); }
 };
 
 class PersistentReceive final : public Persistent<Receive> {
@@ -68,11 +75,6 @@ Ref<Request> start_send(Data data, const Address& to, SendMode mode) {
   return request;
 }
 
-// An ordinary send then fails at once, in the right way.
-bool is_doomed(const Address& to) {
-  return to.comm.revoked() || (to.rank >= 0 && to.comm.partners().peer(to.rank).dead());
-}
-
 }  // namespace
 
 Ref<Request> finished_send() {
@@ -87,11 +89,13 @@ Status blocking_send(const void* buf, Count count, Datatype& datatype, int dest,
   return send(Data::of(buf, count, datatype), {comm, dest, tag});
 }
 
-Status ssend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm) {
+Status ssend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+             Communicator& comm) {
   return send(Data::of(buf, count, datatype), {comm, dest, tag}, SendMode::synchronous);
 }
 
-Status bsend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm) {
+Status bsend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+             Communicator& comm) {
   const Data data = Data::of(buf, count, datatype);
   const Address to{comm, dest, tag};
   return is_doomed(to) ? send(data, to) : buffered_send(data, to);
@@ -105,22 +109,22 @@ Status recv(void* buf, Count count, Datatype& datatype, int source, int tag, Com
   return received;
 }
 
-Status isend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm,
-             Ref<Request>& request) {
+Status isend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+             Communicator& comm, Ref<Request>& request) {
   const Data data = Data::of(buf, count, datatype);
   const Address to{comm, dest, tag};
   request = try_send(data, to, true) ? finished_send() : start_send(data, to, SendMode::standard);
   return {};
 }
 
-Status issend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm,
-              Ref<Request>& request) {
+Status issend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+              Communicator& comm, Ref<Request>& request) {
   request = start_send(Data::of(buf, count, datatype), {comm, dest, tag}, SendMode::synchronous);
   return {};
 }
 
-Status ibsend(const void* buf, Count count, Datatype& datatype, int dest, int tag, Communicator& comm,
-              Ref<Request>& request) {
+Status ibsend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+              Communicator& comm, Ref<Request>& request) {
   const Data data = Data::of(buf, count, datatype);
   const Address to{comm, dest, tag};
   request = is_doomed(to) ? start_send(data, to, SendMode::standard) : finished_send();
@@ -137,13 +141,15 @@ Status irecv(void* buf, Count count, Datatype& datatype, int source, int tag, Co
 
 Status send_init(const void* buf, Count count, Datatype& datatype, int dest, int tag,
                  Communicator& comm, Ref<Request>& request) {
-  request = make<PersistentSend<SendMode::standard>>(buf, count, datatype, Address{comm, dest, tag});
+  request =
+      make<PersistentSend<SendMode::standard>>(buf, count, datatype, Address{comm, dest, tag});
   return {};
 }
 
 Status ssend_init(const void* buf, Count count, Datatype& datatype, int dest, int tag,
                   Communicator& comm, Ref<Request>& request) {
-  request = make<PersistentSend<SendMode::synchronous>>(buf, count, datatype, Address{comm, dest, tag});
+  request =
+      make<PersistentSend<SendMode::synchronous>>(buf, count, datatype, Address{comm, dest, tag});
   return {};
 }
 
@@ -153,8 +159,8 @@ Status bsend_init(const void* buf, Count count, Datatype& datatype, int dest, in
   return {};
 }
 
-Status recv_init(void* buf, Count count, Datatype& datatype, int source, int tag, Communicator& comm,
-                 Ref<Request>& request) {
+Status recv_init(void* buf, Count count, Datatype& datatype, int source, int tag,
+                 Communicator& comm, Ref<Request>& request) {
   request = make<PersistentReceive>(buf, count, datatype, Address{comm, source, tag});
   return {};
 }

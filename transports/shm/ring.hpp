@@ -12,7 +12,7 @@ struct RingPlace {
   std::atomic<std::uint32_t>* consumed = nullptr;
 };
 
-inline constexpr std::uint32_t prefetch_distance = 6;
+inline constexpr std::uint32_t prefetch_distance = 12;
 
 class RingWriter {
  public:
