@@ -122,7 +122,7 @@ void Agreement::advance(RoundNumber number, AgreementOutbox& out) {
   if (!tree_.is_root() && current.reported_to == tree_.parent()) return;
   if (!all_children_reported(current)) return;
 
-  // A dead child's report is left out, so a member is either counted once or listed as failed.
+  // A dead child's report is left out, so whoever is bypassed here has truly not been counted.
   Ballot total = current.ballot;
   total.failed.merge(tree_.bypassed());
   for (const Report& report : current.reports) {

@@ -41,7 +41,8 @@ class Recovery;
 class Vote : public Request, public Listed<Vote> {
  public:
   // Takes its place in the order of the series. It must then be cast.
-  void open(Communicator& comm, AgreementSeries series);
+  // If the reserve runs out too, these calls end the process: the others can go on from that.
+  void open(Communicator& comm, AgreementSeries series) noexcept;
 
   Communicator& comm() const { return static_cast<Communicator&>(*scope); }
   void wait();
@@ -50,7 +51,7 @@ class Vote : public Request, public Listed<Vote> {
  protected:
   friend class Recovery;
 
-  void cast(const Ballot& ballot);
+  void cast(const Ballot& ballot) noexcept;
   // Tells the launcher that the program has learnt of the deaths in the decision.
   void show_deaths() const;
 
@@ -65,7 +66,7 @@ class Vote : public Request, public Listed<Vote> {
 // MPIX_Comm_iagree. `query` gives its return code, and counts as telling the program.
 class AgreeRequest : public ft::Vote {
  public:
-  void contribute(int flag);
+  void contribute(int flag) noexcept;
   Status query() override;
 
   // Once complete: the AND over the partners (on an intercommunicator, the remote group), and
@@ -78,7 +79,7 @@ class AgreeRequest : public ft::Vote {
 // operation starts, and `contribute` when that ends. Nothing but `open` needs an order.
 class OutcomeRequest : public ft::Vote {
  public:
-  void contribute(int own_code);
+  void contribute(int own_code) noexcept;
   Status query() override;
 
  private:
@@ -88,9 +89,9 @@ class OutcomeRequest : public ft::Vote {
 // MPIX_Comm_ishrink.
 class ShrinkRequest : public ft::Vote {
  public:
-  void post(Communicator& comm);
-  // Once complete. Null if the remote group is gone. Throws only if the reserve is used up too.
-  Ref<Communicator> make_result();
+  void post(Communicator& comm) noexcept;
+  // Once complete. Null if the remote group is gone.
+  Ref<Communicator> make_result() noexcept;
 };
 
 Status agree(Communicator& comm, int& flag, AgreementSeries series = AgreementSeries::program);

@@ -37,7 +37,7 @@ constexpr int outcome_classes[] = {MPIX_ERR_REVOKED, MPIX_ERR_PROC_FAILED, MPI_E
 
 }  // namespace
 
-void ft::Vote::open(Communicator& comm, AgreementSeries series) {
+void ft::Vote::open(Communicator& comm, AgreementSeries series) noexcept {
   const ReserveScope reserve;
   scope = retain(comm);
   series_ = series;
@@ -46,7 +46,7 @@ void ft::Vote::open(Communicator& comm, AgreementSeries series) {
   begin();
 }
 
-void ft::Vote::cast(const Ballot& ballot) {
+void ft::Vote::cast(const Ballot& ballot) noexcept {
   const ReserveScope reserve;
   recovery_->cast(*this, ballot);
 }
@@ -64,7 +64,7 @@ void ft::Vote::show_deaths() const {
   for (const Member member : decision_.failed) mark_shown(recovery_->roster().peer(member));
 }
 
-void AgreeRequest::contribute(int flag) {
+void AgreeRequest::contribute(int flag) noexcept {
   const Roster& roster = recovery_->roster();
   Ballot ballot;
   ballot.flags[roster.own_side()] = static_cast<std::uint32_t>(flag);
@@ -90,7 +90,7 @@ Status AgreeRequest::query() {
               culprit->name.rank, host_name(culprit->node));
 }
 
-void OutcomeRequest::contribute(int own_code) {
+void OutcomeRequest::contribute(int own_code) noexcept {
   own_code_ = own_code;
   Ballot ballot;
   if (own_code != MPI_SUCCESS) {
@@ -113,7 +113,7 @@ Status OutcomeRequest::query() {
   return fail(code, "the call failed on another member of the communicator");
 }
 
-void ShrinkRequest::post(Communicator& comm) {
+void ShrinkRequest::post(Communicator& comm) noexcept {
   open(comm, AgreementSeries::program);
   Ballot ballot;
   add_first_failed(ballot, comm, recovery_->roster(), comm.failed_count());
@@ -134,7 +134,7 @@ static void count_recovery(const Communicator& comm) {
   }
 }
 
-Ref<Communicator> ShrinkRequest::make_result() {
+Ref<Communicator> ShrinkRequest::make_result() noexcept {
   pass_point(Point::shrink_agreed);
   show_deaths();
   const ReserveScope reserve;

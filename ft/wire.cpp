@@ -42,14 +42,12 @@ bool take_front(std::span<const std::byte>& bytes, T& value) {
 
 [[gnu::noinline]] void send_with_tail(Peer& to, const AgreementNotice& notice,
                                       const Ballot& ballot) {
-  const std::size_t token_size = notice.has_token ? sizeof ballot.token : 0;
-  const std::size_t failed_size = ballot.failed.size() * sizeof(Member);
-  std::vector<std::byte> bytes(sizeof notice + token_size + failed_size);
-  std::memcpy(bytes.data(), &notice, sizeof notice);
-  if (token_size > 0) std::memcpy(&bytes[sizeof notice], &ballot.token, token_size);
-  if (failed_size > 0) {
-    std::memcpy(&bytes[sizeof notice + token_size], ballot.failed.begin(), failed_size);
-  }
+  const std::span<const std::byte> parts[] = {
+      bytes_of(notice), bytes_of(ballot.token).first(notice.has_token ? sizeof ballot.token : 0),
+      std::as_bytes(std::span(ballot.failed.begin(), ballot.failed.end()))};
+  std::vector<std::byte> bytes(parts[0].size() + parts[1].size() + parts[2].size());
+  auto end = bytes.begin();
+  for (const auto part : parts) end = std::copy(part.begin(), part.end(), end);
   send_notice(to, Topic::agreement, bytes);
 }
 

@@ -79,6 +79,11 @@ class Held {
     *place_ = null_handle(T::object_kind);
     handles.withdraw(*object_);
   }
+  // The same, but leaves a handle to `successor`. There must be room in the table.
+  void replace(T& successor) const {
+    *place_ = publish<const void*>(successor);
+    handles.withdraw(*object_);
+  }
 
  private:
   AnyHandle* place_;

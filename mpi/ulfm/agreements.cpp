@@ -1,5 +1,6 @@
 // The collective calls: agree and shrink.
 #include "core/base/memory.hpp"
+#include "core/launch/abort.hpp"
 #include "ft/ft.hpp"
 #include "mpi/entry/entry.hpp"
 
@@ -27,7 +28,10 @@ class UserShrink final : public ShrinkRequest {
 
   Status query() override {
     if (handed_over_) return {};
-    BULKHEAD_TRY(handles.make_room_for_recovery());
+    // The others count on this member now, and only its death would keep them from waiting.
+    if (!handles.make_room_for_recovery().ok()) {
+      abort_processes({}, 1, "stopping, because no handle is left for the shrunk communicator");
+    }
     if (const Ref<Communicator> shrunk = make_result()) result_.set(0, *shrunk);
     handed_over_ = true;
     return {};
