@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cinttypes>
 
+#include "core/datatype/derived.hpp"
 #include "core/engine/internal.hpp"
 #include "core/engine/matching.hpp"
 #include "core/engine/progress.hpp"
@@ -104,6 +105,10 @@ void Receive::match(Peer& sender, const Envelope& envelope, Count size) {
   offered_ = size;
   wanted_ = std::min(size, data_.bytes);
   if (size > wanted_) verdict_ = MPI_ERR_TRUNCATE;
+  if (data_.layout && size < data_.bytes && channel() == Channel::user &&
+      primitives_in(*data_.layout, size) < 0) [[unlikely]] {
+    verdict_ = MPI_ERR_TYPE;
+  }
   completion.source = envelope.source;
   completion.tag = envelope.tag;
   completion.bytes = wanted_;
@@ -180,6 +185,10 @@ Status Receive::interruption() {
 }
 
 Status Receive::query() {
+  if (completion.error == MPI_ERR_TYPE) [[unlikely]] {
+    return fail(MPI_ERR_TYPE, "the message from rank %d with tag %d ends inside a value",
+                completion.source, completion.tag);
+  }
   if (completion.error != MPI_ERR_TRUNCATE) [[likely]]
     return Transfer::query();
   return fail(MPI_ERR_TRUNCATE,

@@ -29,10 +29,8 @@ Status create_keyval(ObjectKind fits, int (*copy)(Handle, int, void*, void*, voi
 Status free_keyval(int& keyval, ObjectKind kind) {
   auto key = find_keyval(keyval, kind);
   if (!key) return key.status();
-  if (std::exchange((*key)->freed, true)) {
-    return fail(MPI_ERR_KEYVAL, "the attribute key %d was already freed", keyval);
-  }
-  handles.withdraw(**key);
+  // A key lives on while attributes use it, and each of their delete callbacks may free it.
+  if (!std::exchange((*key)->freed, true)) handles.withdraw(**key);
   keyval = MPI_KEYVAL_INVALID;
   return {};
 }

@@ -128,6 +128,13 @@ static void bad_input_returns_its_class(void) {
   CHECK_CLASS(MPI_Pack(values, 3, MPI_INT, packed, 8, &position, MPI_COMM_SELF), MPI_ERR_TRUNCATE);
   CHECK_EQ(position, 0);
 
+  OK(MPI_Type_vector(2, 1, 2, MPI_INT, &type));
+  OK(MPI_Type_commit(&type));
+  CHECK_CLASS(MPI_Sendrecv("abcde", 5, MPI_CHAR, 0, 0, values, 1, type, 0, 0, MPI_COMM_SELF,
+                           MPI_STATUS_IGNORE),
+              MPI_ERR_TYPE);
+  OK(MPI_Type_free(&type));
+
   OK(MPI_Type_contiguous(1, MPI_INT, &type));
   CHECK_CLASS(MPI_Pack(values, 1, type, packed, 8, &position, MPI_COMM_SELF), MPI_ERR_TYPE);
   for (depth = 1; depth < 256; depth++) {
