@@ -11,3 +11,4 @@ if fs.exists('../runtime/meson.build')
     subdir(chapter)
   endforeach
 endif
+subdir('mpich')

@@ -70,6 +70,8 @@ class Reserve {
 };
 
 constinit Reserve reserve;
+constinit Reserve cushion;
+constexpr std::size_t cushion_size = 1 << 20;
 
 bool vetoed() { return allocation_veto && allocation_veto(); }
 
@@ -89,6 +91,8 @@ void* or_throw(void* block) { return block ? block : throw std::bad_alloc(); }
 void deallocate(void* block) noexcept {
   if (reserve.owns(block)) [[unlikely]]
     return reserve.give_back(block);
+  if (cushion.owns(block)) [[unlikely]]
+    return cushion.give_back(block);
   std::free(block);
 }
 
@@ -97,7 +101,14 @@ void deallocate(void* block) noexcept {
 ReserveScope::ReserveScope() { ++reserve_scopes; }
 ReserveScope::~ReserveScope() { --reserve_scopes; }
 
-bool set_reserve_aside(std::size_t bytes) { return reserve.set_aside(bytes); }
+bool set_reserve_aside(std::size_t bytes) {
+  return reserve.set_aside(bytes) && cushion.set_aside(cushion_size);
+}
+
+void* allocate_for_arrival(std::size_t bytes) noexcept {
+  void* block = allocate(bytes);
+  return block ? block : cushion.take(bytes);
+}
 
 }  // namespace bulkhead
 

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "core/base/hash_chains.hpp"
+#include "core/base/memory.hpp"
 #include "core/engine/progress.hpp"
 
 namespace bulkhead {
@@ -158,15 +159,16 @@ Receive* take_posted(const Envelope& envelope) {
                                     std::span<const std::byte> bytes) {
   Mailbox* mailbox = find_mailbox(envelope.context());
   if (!mailbox) {
-    mailbox = new (std::nothrow) Mailbox;
-    if (!mailbox) return false;
+    void* room = allocate_for_arrival(sizeof(Mailbox));
+    if (!room) return false;
+    mailbox = new (room) Mailbox;
     add_mailbox(mailbox, envelope.context());
   }
   if (can_never_match(*mailbox, envelope.channel())) {
     if (offer.number == 0) return_credit(from, credit_cost(offer.size));
     return true;
   }
-  void* memory = ::operator new(sizeof(Arrival) + bytes.size(), std::nothrow);
+  void* memory = allocate_for_arrival(sizeof(Arrival) + bytes.size());
   if (!memory) return false;
   auto* arrival = new (memory) Arrival;
   arrival->envelope = envelope;

@@ -57,6 +57,7 @@ class Call:
     agrees_on_shortage: bool
     recovery: bool
     extension: bool
+    has_plain_alias: bool
     returns: str
     locks: bool
     raises: bool
@@ -70,12 +71,15 @@ class Call:
     def aliases(self, form: str) -> list[str]:
         """The other names of the function "P" + form."""
         plain = form.replace("MPIX_", "MPI_")
-        return [form] + [plain, "P" + plain] * self.extension
+        return [form] + [plain, "P" + plain] * self.has_plain_alias
 
-    def prototype(self, name: str, large: bool) -> str:
+    def parameter_list(self, large: bool) -> str:
         declared = ", ".join(declare(p.c_type(large), p.name) for p in self.parameters
                              if p.kind.c_type)
-        return f"{self.returns or 'int'} {name}({declared or 'void'})"
+        return f"({declared or 'void'})"
+
+    def prototype(self, name: str, large: bool) -> str:
+        return f"{self.returns or 'int'} {name}{self.parameter_list(large)}"
 
 
 def parse_parameters(takes: str) -> tuple[Parameter, ...]:
@@ -111,7 +115,8 @@ def parse_call(name: str, entry: dict[str, Any]) -> Call:
         needs_initialization=entry.get("when") != "always",
         collective=bool(entry.get("collective")),
         agrees_on_shortage=entry.get("collective") == "agreed",
-        recovery=entry.get("recovery", False), extension=entry.get("extension", False),
+        recovery=entry.get("recovery", False), extension=bool(entry.get("extension")),
+        has_plain_alias=entry.get("extension") is True,
         returns=entry.get("returns", ""), locks=entry.get("lock", True),
         raises=entry.get("raises", False))
 
@@ -127,7 +132,7 @@ def read_table(path: Path) -> list[Call]:
 
 
 def all_tables() -> list[Path]:
-    return [table for table in sorted(ROOT.glob("mpi/*/calls.toml"))
+    return [table for table in [*sorted(ROOT.glob("mpi/*/calls.toml")), ROOT / "recovery/calls.toml"]
             if table.with_name("meson.build").exists()]
 
 

@@ -1,0 +1,128 @@
+#include "mpi/mpich/front_end.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace bulkhead::mpich {
+
+NativeCalls native;
+
+namespace {
+
+// By path and with private symbols: MPICH installs a libmpi_abi.so.1 too, and the program must
+// never reach a native function directly.
+void* open_native_library() {
+  Dl_info own{};
+  char path[PATH_MAX];
+  dladdr(&native, &own);
+  const char* slash = std::strrchr(own.dli_fname, '/');
+  std::snprintf(path, sizeof path, "%.*s../libmpi_abi.so.1",
+                slash ? static_cast<int>(slash - own.dli_fname) + 1 : 0, own.dli_fname);
+  return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+void* loaded(void* address) {
+  if (address) return address;
+  std::fprintf(stderr, "bulkhead: the MPICH front end cannot load the library: %s\n", dlerror());
+  _exit(127);  // As the dynamic loader does.
+}
+
+[[gnu::constructor]] void load_native_calls() {
+  void* library = loaded(open_native_library());
+#define BULKHEAD_CALL(result, name, parameters) \
+  native.name = reinterpret_cast<decltype(native.name)>(loaded(dlsym(library, #name)));
+#include "mpich-natives.inc"
+#undef BULKHEAD_CALL
+}
+
+template <class F>
+void convert_pointee(void* attribute_val) {
+  // One copy for each value, since the program may keep the pointer.
+  static int converted[8];
+  int*& pointer = *static_cast<int**>(attribute_val);
+  int& copy = converted[*pointer & 7];
+  copy = F::out(*pointer);
+  pointer = &copy;
+}
+
+}  // namespace
+
+int refuse(int code, const char* call, const char* cause) {
+  std::fprintf(stderr, "bulkhead: %s: %s\n", call, cause);
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  native.PMPI_Comm_get_errhandler(MPI_COMM_SELF, &handler);
+  MPI_Comm comm = handler == MPI_ERRORS_ARE_FATAL ? MPI_COMM_WORLD : MPI_COMM_SELF;
+  native.PMPI_Errhandler_free(&handler);
+  native.PMPI_Comm_call_errhandler(comm, code);
+  return Error::out(code);
+}
+
+int partner_count(int comm) {
+  int is_inter = 0;
+  int count = 0;
+  if (native.PMPI_Comm_test_inter(Comm::in(comm), &is_inter) != MPI_SUCCESS) return 0;
+  (is_inter ? native.PMPI_Comm_remote_size : native.PMPI_Comm_size)(Comm::in(comm), &count);
+  return count;
+}
+
+int neighbor_count(int comm, bool sending) {
+  MPI_Comm own = Comm::in(comm);
+  int topology = MPI_UNDEFINED;
+  int sources = 0;
+  int destinations = 0;
+  int other = 0;
+  native.PMPI_Topo_test(own, &topology);
+  if (topology == MPI_CART) {
+    native.PMPI_Cartdim_get(own, &other);
+    return 2 * other;
+  }
+  if (topology == MPI_GRAPH) {
+    native.PMPI_Comm_rank(own, &other);
+    native.PMPI_Graph_neighbors_count(own, other, &sources);
+    return sources;
+  }
+  if (topology == MPI_DIST_GRAPH) {
+    native.PMPI_Dist_graph_neighbors_count(own, &sources, &destinations, &other);
+  }
+  return sending ? destinations : sources;
+}
+
+void convert_attribute(int keyval, void* attribute_val, int found) {
+  if (!found) return;
+  switch (Keyval::in(keyval)) {
+    case MPI_HOST:
+    case MPI_IO:
+      return convert_pointee<Rank>(attribute_val);
+    case MPI_LASTUSEDCODE:
+      return convert_pointee<Error>(attribute_val);
+    case MPI_WIN_CREATE_FLAVOR:
+      return convert_pointee<Flavor>(attribute_val);
+    case MPI_WIN_MODEL:
+      return convert_pointee<Model>(attribute_val);
+    default:
+      return;
+  }
+}
+
+void convert_contents(int datatype, int* integers) {
+  MPI_Count count = 0;
+  MPI_Count other = 0;
+  int combiner = 0;
+  native.PMPI_Type_get_envelope_c(Datatype::in(datatype), &count, &other, &other, &other,
+                                  &combiner);
+  if (combiner != MPI_COMBINER_SUBARRAY && combiner != MPI_COMBINER_DARRAY) return;
+  int& order = integers[count - 1];
+  order = Order::out(order);
+  if (combiner == MPI_COMBINER_SUBARRAY) return;
+  // The list ends with the distributions, their arguments, the grid and the order.
+  const std::ptrdiff_t dimensions = integers[2];
+  int* distributions = &order - 3 * dimensions;
+  for (int index = 0; index < dimensions; ++index) {
+    distributions[index] = Distribution::out(distributions[index]);
+    distributions[dimensions + index] = BlockSize::out(distributions[dimensions + index]);
+  }
+}
+
+}  // namespace bulkhead::mpich
