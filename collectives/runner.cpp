@@ -159,7 +159,8 @@ void Plan::finish() {
   if (failure_ == MPI_SUCCESS) return complete(truncated_ ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
   for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->unlink();
   // Every member hears of a death or a revoke. Of anything else they must be told.
-  if (damage_of(comm()) == MPI_SUCCESS) comm().abandon_collective();
+  if (failure_ != MPIX_ERR_PROC_FAILED && damage_of(comm()) == MPI_SUCCESS)
+    comm().abandon_collective();
   complete(failure_);
 }
 

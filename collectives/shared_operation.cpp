@@ -156,23 +156,25 @@ bool SharedOperation::await(Count beat) {
 }
 
 void SharedOperation::write(Count beat, std::byte* slot) const {
-  const int size = task.stage->size();
-  const int own = task.stage->own_place();
+  Stage& stage = *task.stage;
+  const int size = stage.size();
+  const int own = stage.own_place();
   if (!slot_is_divided(task.kind)) {
     const Data& source = task.kind == SharedKind::bcast ? task.out : task.in;
-    return source.read(beat * piece_, length_of(beat), slot);
+    return stage.show(source, beat * piece_, length_of(beat), slot);
   }
   for (int place = 0; place < size; ++place) {
     std::byte* to = slot + place * piece_;
     if (task.kind != SharedKind::sliced_allreduce) {
-      if (place != own) task.in.read(place * task.bytes + beat * piece_, length_of(beat), to);
+      if (place != own)
+        stage.show(task.in, place * task.bytes + beat * piece_, length_of(beat), to);
     } else if (place != own) {
       const Count piece = beat * size + place;
-      task.in.read(piece * piece_, length_of(piece), to);
+      stage.show(task.in, piece * piece_, length_of(piece), to);
     } else if (beat >= lag_) {
       // The writer needs no operand from itself, so its own place shows an earlier result.
       const Count piece = (beat - lag_) * size + own;
-      task.out.read(piece * piece_, length_of(piece), to);
+      stage.show(task.out, piece * piece_, length_of(piece), to);
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "collectives/shared_operation.hpp"
 #include "core/engine/node_heap.hpp"
+#include "core/engine/outbound_copier.hpp"
 
 namespace bulkhead {
 
@@ -62,6 +63,12 @@ class Stage {
     return slot(place, beat) + shape_.header_bytes;
   }
 
+  // Into a slot of the caller's.
+  void show(const Data& from, Count offset, Count bytes, std::byte* to) {
+    if (reinterpret_cast<std::uintptr_t>(to) % 64 != 0) return from.read(offset, bytes, to);
+    copier_.copy(from, offset, bytes, to);
+  }
+
   std::uint64_t reserve_beats(Count count) { return std::exchange(next_beat_, next_beat_ + count); }
   // True when nobody still reads what this beat's slot held.
   bool slot_is_free(std::uint64_t beat) {
@@ -102,6 +109,7 @@ class Stage {
   std::vector<std::byte*> blocks_;
   std::unique_ptr<std::byte[]> workspace_;
   std::unique_ptr<Retired> remains_;  // Made early, since closing must not allocate.
+  OutboundCopier copier_;
   NodeOffset block_ = 0;
   std::uint64_t next_beat_ = 1;
   std::uint64_t finished_by_all_ = 0;

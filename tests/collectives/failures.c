@@ -4,9 +4,8 @@
 // run: BULKHEAD_COLLECTIVE_SHARED_AFTER=0 -n 7
 // run: BULKHEAD_COLLECTIVE_NODE_SIZE=3 -n 9
 // run: -n 6 -- uniform
-// run: -n 5 --inject kill:rank=0,point=collective_round,nth=150 -- quiet
-// run: BULKHEAD_COLLECTIVE_NODE_SIZE=2 -n 6 --inject kill:rank=2,point=collective_round,nth=90 --
-// quiet
+// run: -n 5 --inject kill:rank=0,point=collective_round,nth=150
+// run: BULKHEAD_COLLECTIVE_NODE_SIZE=2 -n 6 --inject kill:rank=2,point=collective_round,nth=90
 #include <signal.h>
 
 #include "check.h"
@@ -62,7 +61,7 @@ static int run_one(MPI_Comm comm, int step) {
 
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
-  int quiet = !strcmp(mode, "quiet"), uniform = !strcmp(mode, "uniform"), rank, size;
+  int quiet = getenv("BULKHEAD_INJECT") != NULL, uniform = !strcmp(mode, "uniform"), rank, size;
   MPI_Comm comm, survivors;
   MPI_Info info;
   MPI_Init(&argc, &argv);

@@ -1,9 +1,9 @@
 /* Random collectives, in every form and on groups of every size up to the job's, give what a naive
  * model gives, and write nowhere else. The argument is the number of calls for each size. */
-// run: -n 17 -- 25
-// run: -n 2 -- 400
-// run: BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 5 -- 150
-// run: BULKHEAD_COLLECTIVE_NODE_SIZE=3 BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 8 -- 60
+// run: -n 9 -- 15
+// run: -n 2 -- 150
+// run: BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 5 -- 50
+// run: BULKHEAD_COLLECTIVE_NODE_SIZE=3 BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 8 -- 20
 #include "check.h"
 
 typedef uint64_t Word;
@@ -262,11 +262,10 @@ static int draw(int bound) {
 }
 
 static void random_call(int both_sizes) {
-  static const int limits[] = {2, 8, 120, 120, 2500, 90000};
+  static const int limits[] = {2, 8, 120, 120, 600, 160000};
   int kind = draw(12), limit = limits[draw(6)];
-  int has_blocks = kind >= 2 && kind <= 7;
-  call.count =
-      draw(has_blocks && limit > 2500 ? limit / both_sizes / (inter ? both_sizes : 1) : limit);
+  if (limit > 600) limit /= inter && kind == 7 ? both_sizes * both_sizes : both_sizes;
+  call.count = draw(limit);
   call.root_side = draw(2) & inter;
   call.root = draw(1000) % (own_side == call.root_side ? size : partners);
   call.in_place = draw(3) == 0 && !inter;

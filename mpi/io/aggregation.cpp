@@ -1,0 +1,214 @@
+// Collective writes in two phases. The file is taken a window at a time; each aggregator collects
+// the pieces of its part of the window and writes them. It never writes a byte that nobody gave.
+#include <algorithm>
+#include <cstring>
+
+#include "collectives/collectives.hpp"
+#include "mpi/io/transfer.hpp"
+
+namespace bulkhead {
+namespace {
+
+constexpr Count no_more_runs = INT64_MAX;
+// From this length on, a run's own system call costs less than sending it to an aggregator.
+constexpr Count longest_gathered_run = 64 << 10;
+
+// What members tell each other first. The first member's hints hold for all.
+struct WriteIntent {
+  FileRun span;
+  Count typical_run = 0;
+  Count forbids_gathering = 0;
+  Count aggregators = 0;
+  Count buffer_bytes = 0;
+};
+
+bool is_worth_gathering(std::vector<WriteIntent> intents) {
+  if (std::any_of(intents.begin(), intents.end(),
+                  [](const auto& one) { return one.forbids_gathering; })) {
+    return false;
+  }
+  std::erase_if(intents, [](const WriteIntent& one) { return one.span.length == 0; });
+  std::sort(intents.begin(), intents.end(),
+            [](const auto& one, const auto& other) { return one.span.offset < other.span.offset; });
+  bool interleaved = false;
+  bool has_short_runs = false;
+  for (std::size_t i = 0; i < intents.size(); ++i) {
+    interleaved |= i > 0 && intents[i].span.offset < intents[i - 1].span.end();
+    has_short_runs |= intents[i].typical_run < longest_gathered_run;
+  }
+  return interleaved && has_short_runs;
+}
+
+// One block of bytes for each member, one after another.
+struct Lengths {
+  explicit Lengths(int members) : bytes(members), starts(members) {}
+
+  Count add_up() {
+    Count total = 0;
+    for (std::size_t i = 0; i < bytes.size(); ++i)
+      starts[i] = std::exchange(total, total + bytes[i]);
+    return total;
+  }
+  Blocks in(const void* base) const {
+    return Blocks::varied_bytes(base, bytes.data(), starts.data());
+  }
+
+  std::vector<Count> bytes;
+  std::vector<Count> starts;
+};
+
+class Aggregation {
+ public:
+  Aggregation(File& file, Data data, RunCursor& cursor, const WriteIntent& first)
+      : file_(file),
+        comm_(*file.comm),
+        data_(data),
+        cursor_(cursor),
+        aggregators_(std::min<Count>(first.aggregators, comm_.size())),
+        part_bytes_(first.buffer_bytes),
+        told_(comm_.size()),
+        heard_(comm_.size()),
+        runs_out_(comm_.size()),
+        runs_in_(comm_.size()),
+        data_out_(comm_.size()),
+        data_in_(comm_.size()) {}
+
+  // An aggregator that cannot write goes on, so that nobody waits, and keeps the error.
+  Status run(Count first_offset, Status& written) {
+    for (Count next = first_offset; next != no_more_runs;) {
+      cut_window(next / part_bytes_);
+      BULKHEAD_TRY(exchange());
+      if (written.ok() && !received_runs_.empty()) written = write_part();
+      next = no_more_runs;
+      for (const Announcement& heard : heard_) next = std::min(next, heard.next_offset);
+    }
+    return {};
+  }
+
+ private:
+  struct Announcement {
+    Count runs = 0;
+    Count bytes = 0;
+    Count next_offset = no_more_runs;  // After this window, so that empty ones are skipped.
+  };
+
+  // Parts go to aggregators in rank order, so this rank's data for them is in that order too.
+  void cut_window(Count first_part) {
+    sent_runs_.clear();
+    std::fill(told_.begin(), told_.end(), Announcement{});
+    while (!cursor_.at_end()) {
+      FileRun run = cursor_.front();
+      const Count aggregator = run.offset / part_bytes_ - first_part;
+      if (aggregator >= aggregators_) break;
+      run.length = std::min(run.length, part_bytes_ - run.offset % part_bytes_);
+      Announcement& told = told_[aggregator * comm_.size() / aggregators_];
+      ++told.runs;
+      told.bytes += run.length;
+      sent_runs_.push_back(run);
+      cursor_.advance(run.length);
+    }
+    if (cursor_.at_end()) return;
+    for (Announcement& told : told_) told.next_offset = cursor_.front().offset;
+  }
+
+  Status exchange() {
+    BULKHEAD_TRY(alltoall(comm_, Blocks::even_bytes(told_.data(), sizeof(Announcement)),
+                          Blocks::even_bytes(heard_.data(), sizeof(Announcement))));
+    for (int rank = 0; rank < comm_.size(); ++rank) {
+      runs_out_.bytes[rank] = told_[rank].runs * Count{sizeof(FileRun)};
+      runs_in_.bytes[rank] = heard_[rank].runs * Count{sizeof(FileRun)};
+      data_out_.bytes[rank] = told_[rank].bytes;
+      data_in_.bytes[rank] = heard_[rank].bytes;
+    }
+    runs_out_.add_up();
+    received_runs_.resize(runs_in_.add_up() / sizeof(FileRun));
+    BULKHEAD_TRY(
+        alltoall(comm_, runs_out_.in(sent_runs_.data()), runs_in_.in(received_runs_.data())));
+
+    const Count leaving = data_out_.add_up();
+    const std::byte* from = data_.base + sent_bytes_;
+    if (data_.layout) {
+      from = grown(packed_, leaving);
+      data_.read(sent_bytes_, leaving, packed_.data());
+    }
+    sent_bytes_ += leaving;
+    return alltoall(comm_, data_out_.in(from), data_in_.in(grown(received_, data_in_.add_up())));
+  }
+
+  Status write_part() {
+    std::byte* const part = grown(assembled_, part_bytes_);
+    file_.unsynced = true;
+    const Unlocked unlocked;
+    const Count start = received_runs_[0].offset / part_bytes_ * part_bytes_;
+    const std::byte* next = received_.data();
+    for (const FileRun& run : received_runs_) {
+      std::memcpy(part + (run.offset - start), next, run.length);
+      next += run.length;
+    }
+    std::stable_sort(
+        received_runs_.begin(), received_runs_.end(),
+        [](const FileRun& one, const FileRun& other) { return one.offset < other.offset; });
+    Count done = 0;
+    for (auto run = received_runs_.begin(); run != received_runs_.end();) {
+      FileRun merged = *run;
+      for (; run != received_runs_.end() && run->offset <= merged.end(); ++run) {
+        merged.length = std::max(merged.length, run->end() - merged.offset);
+      }
+      BULKHEAD_TRY(file_.descriptor.write(merged, part + (merged.offset - start), done));
+    }
+    return {};
+  }
+
+  static std::byte* grown(std::vector<std::byte>& buffer, Count bytes) {
+    if (std::ssize(buffer) < bytes) buffer.resize(bytes);
+    return buffer.data();
+  }
+
+  File& file_;
+  Communicator& comm_;
+  Data data_;
+  RunCursor& cursor_;
+  Count aggregators_;
+  Count part_bytes_;
+  Count sent_bytes_ = 0;
+  std::vector<Announcement> told_;
+  std::vector<Announcement> heard_;
+  Lengths runs_out_;
+  Lengths runs_in_;
+  Lengths data_out_;
+  Lengths data_in_;
+  std::vector<FileRun> sent_runs_;
+  std::vector<FileRun> received_runs_;
+  std::vector<std::byte> packed_;
+  std::vector<std::byte> received_;
+  std::vector<std::byte> assembled_;
+};
+
+}  // namespace
+
+Status write_together(File& file, Data data, FileRun stream, Count& done) {
+  Communicator& comm = *file.comm;
+  const FileView view = file.view;
+  RunCursor cursor(view, stream);
+  const WriteIntent own{stream.length > 0 ? view.span_of(stream) : FileRun{},
+                        cursor.typical_length(),
+                        file.atomic || !file.hints.collective_buffering || !view.ascends,
+                        file.hints.aggregators, file.hints.buffer_bytes};
+  std::vector<WriteIntent> intents(comm.size());
+  BULKHEAD_TRY(allgather(comm, &own, intents.data(), sizeof own));
+  if (!is_worth_gathering(intents)) {
+    return settle(comm, transfer_alone(file, Direction::write, data, stream, done));
+  }
+
+  Count first_offset = no_more_runs;
+  for (const WriteIntent& intent : intents) {
+    if (intent.span.length > 0) first_offset = std::min(first_offset, intent.span.offset);
+  }
+  Status written;
+  BULKHEAD_TRY(Aggregation(file, data, cursor, intents[0]).run(first_offset, written));
+  BULKHEAD_TRY(settle(comm, written));
+  done += stream.length;
+  return {};
+}
+
+}  // namespace bulkhead

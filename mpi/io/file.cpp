@@ -1,0 +1,173 @@
+// What an open file can be asked and told, but for its data and positions.
+#include "mpi/io/file.hpp"
+
+#include <cstdlib>
+
+#include "collectives/collectives.hpp"
+#include "core/base/memory.hpp"
+#include "core/engine/progress.hpp"
+#include "mpi/environment/clients.hpp"
+#include "mpi/environment/error_handlers.hpp"
+
+namespace bulkhead {
+namespace {
+
+void take_number(const Info& info, const char* key, int base, Count least, Count most,
+                 Count& value) {
+  const std::string* text = info.find(key);
+  if (!text) return;
+  char* end = nullptr;
+  const Count number = std::strtoll(text->c_str(), &end, base);
+  if (end != text->c_str() && *end == '\0' && number >= least && number <= most) value = number;
+}
+
+Status change_size(File& file, Count size, Status (PosixFile::*change)(Count) const) {
+  BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_ARG));
+  BULKHEAD_TRY(file.check_allows(Direction::write));
+  BULKHEAD_TRY(file.check_not_sequential());
+  BULKHEAD_TRY(settle(*file.comm, {}, size, "size"));
+  Status own;
+  if (file.comm->rank() == 0) {
+    file.unsynced = true;
+    const Unlocked unlocked;
+    own = (file.descriptor.*change)(size);
+  }
+  return settle(*file.comm, own);
+}
+
+}  // namespace
+
+void FileHints::take(const Info& info) {
+  collective_buffering = info.flag("collective_buffering", collective_buffering);
+  take_number(info, "cb_buffer_size", 10, 16, Count{1} << 30, buffer_bytes);
+  take_number(info, "cb_nodes", 10, 1, INT_MAX, aggregators);
+  take_number(info, "file_perm", 8, 0, 0777, permissions);
+}
+
+Status File::check_not_revoked() const {
+  return comm->revoked() ? fail(comm->explain(MPIX_ERR_REVOKED).code, "the file has been revoked")
+                         : Status{};
+}
+
+Status File::check_allows(Direction direction) const {
+  if (direction == Direction::write && (mode & MPI_MODE_RDONLY)) {
+    return fail(MPI_ERR_READ_ONLY, "\"%.150s\" was opened with MPI_MODE_RDONLY", name.c_str());
+  }
+  if (direction == Direction::read && (mode & MPI_MODE_WRONLY)) {
+    return fail(MPI_ERR_ACCESS, "\"%.150s\" was opened with MPI_MODE_WRONLY", name.c_str());
+  }
+  return {};
+}
+
+Status File::check_not_sequential() const {
+  if (!(mode & MPI_MODE_SEQUENTIAL)) return {};
+  return fail(MPI_ERR_UNSUPPORTED_OPERATION, "\"%.150s\" was opened with MPI_MODE_SEQUENTIAL",
+              name.c_str());
+}
+
+Status File::sync() {
+  if (!std::exchange(unsynced, false)) return {};
+  const Unlocked unlocked;
+  return descriptor.sync();
+}
+
+Status settle(Communicator& comm, Status own, Count value, const char* name) {
+  // The largest complement gives the smallest value.
+  Count largest[] = {own.code, value, ~value};
+  const Status status = allreduce(comm, largest, std::size(largest), MPI_MAX);
+  if (!status.ok()) return status;
+  if (!own.ok()) return own;
+  if (largest[0] != MPI_SUCCESS) {
+    return fail(static_cast<int>(largest[0]), "the call failed on another member of the group");
+  }
+  if (largest[1] == ~largest[2]) return {};
+  return fail(MPI_ERR_NOT_SAME, "%s is %ld on one member and %ld on another", name, ~largest[2],
+              largest[1]);
+}
+
+namespace api {
+
+Status file_set_size(File& fh, Count size) { return change_size(fh, size, &PosixFile::resize); }
+
+Status file_preallocate(File& fh, Count size) { return change_size(fh, size, &PosixFile::reserve); }
+
+Status file_get_size(File& fh, Count& size) {
+  Result<Count> found = fh.descriptor.size();
+  if (found) size = *found;
+  return found.status();
+}
+
+// What a survivor wrote reaches storage even when the call fails for a death.
+Status file_sync(File& fh) { return settle(*fh.comm, fh.sync()); }
+
+Status file_get_group(File& fh, Ref<Group>& group) {
+  group = retain(fh.comm->group());
+  return {};
+}
+
+Status file_get_amode(File& fh, int& amode) {
+  amode = fh.mode;
+  return {};
+}
+
+Status file_set_info(File& fh, const Info& info) {
+  fh.hints.take(info);
+  return fh.comm->check_intact();
+}
+
+Status file_get_info(File& fh, Ref<Info>& info_used) {
+  info_used = make<Info>();
+  info_used->set("filename", std::string_view(fh.name).substr(0, MPI_MAX_INFO_VAL - 1));
+  info_used->set("collective_buffering", fh.hints.collective_buffering ? "true" : "false");
+  info_used->set("cb_buffer_size", std::to_string(fh.hints.buffer_bytes));
+  info_used->set("cb_nodes",
+                 std::to_string(std::min<Count>(fh.hints.aggregators, fh.comm->size())));
+  info_used->set("mpi_memory_alloc_kinds", memory_kinds);
+  return {};
+}
+
+Status file_set_atomicity(File& fh, bool flag) {
+  BULKHEAD_TRY(settle(*fh.comm, {}, flag, "flag"));
+  fh.atomic = flag;
+  return {};
+}
+
+Status file_get_atomicity(File& fh, bool& flag) {
+  flag = fh.atomic;
+  return {};
+}
+
+Status file_set_errhandler(ErrorScope& file, ErrorHandler& errhandler) {
+  return file.set_handler(errhandler);
+}
+
+Status file_get_errhandler(ErrorScope& file, Ref<ErrorHandler>& errhandler) {
+  errhandler = retain(file.handler());
+  return {};
+}
+
+Status file_call_errhandler(ErrorScope& /*fh*/, int errorcode) {
+  return call_error_handler(errorcode);
+}
+
+Status file_revoke(File& fh) {
+  fh.comm->revoke();
+  return {};
+}
+
+Status file_is_revoked(File& fh, bool& flag) {
+  progress_once();
+  flag = fh.comm->revoked();
+  return {};
+}
+
+Status file_get_failed(File& fh, Ref<Group>& failed) {
+  progress_once();
+  const ReserveScope reserve;
+  failed = Group::of(fh.comm->failed());
+  for (Peer* peer : failed->members()) mark_shown(*peer);
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,133 @@
+// Opening, closing and removing files.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+
+#include "collectives/collectives.hpp"
+#include "collectives/derive.hpp"
+#include "mpi/communicator/uniform.hpp"
+#include "mpi/io/file.hpp"
+
+namespace bulkhead::api {
+namespace {
+
+Status check_mode(int mode) {
+  constexpr int access = MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR;
+  constexpr int options = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_DELETE_ON_CLOSE |
+                          MPI_MODE_UNIQUE_OPEN | MPI_MODE_SEQUENTIAL | MPI_MODE_APPEND;
+  const char* fault = nullptr;
+  if (mode & ~(access | options)) {
+    fault = "has bits that are no file mode";
+  } else if (!std::has_single_bit(static_cast<unsigned>(mode & access))) {
+    fault = "needs exactly one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR";
+  } else if ((mode & MPI_MODE_RDONLY) && (mode & (MPI_MODE_CREATE | MPI_MODE_EXCL))) {
+    fault = "cannot create a file with MPI_MODE_RDONLY";
+  } else if ((mode & MPI_MODE_RDWR) && (mode & MPI_MODE_SEQUENTIAL)) {
+    fault = "cannot have MPI_MODE_SEQUENTIAL with MPI_MODE_RDWR";
+  }
+  return fault ? fail(MPI_ERR_AMODE, "amode %d %s", mode, fault) : Status{};
+}
+
+std::string absolute_path(const std::string& name) {
+  char directory[PATH_MAX];
+  if (name.starts_with('/') || !getcwd(directory, sizeof directory)) return name;
+  return directory + ('/' + name);
+}
+
+// Only the first member insists on a new file. It goes first, so the others find what it made.
+Status open_descriptor(File& file) {
+  int flags = file.mode & MPI_MODE_RDONLY   ? O_RDONLY
+              : file.mode & MPI_MODE_WRONLY ? O_WRONLY
+                                            : O_RDWR;
+  if (file.mode & MPI_MODE_CREATE) {
+    flags |= O_CREAT | (file.comm->rank() == 0 && (file.mode & MPI_MODE_EXCL) ? O_EXCL : 0);
+  }
+  const Unlocked unlocked;
+  return file.descriptor.open(file.name, flags, static_cast<mode_t>(file.hints.permissions));
+}
+
+// A few even on one machine, where they assemble their parts side by side.
+Count default_aggregators(const Group& group) {
+  std::vector<bool> has_member(node_count());
+  for (const Peer* peer : group.members()) has_member[peer->node] = true;
+  return std::max<Count>(std::count(has_member.begin(), has_member.end(), true), 4);
+}
+
+Status open_on_all(File& file, const char* filename, const Info& info) {
+  Communicator& comm = *file.comm;
+  file.name = filename;
+  file.path = absolute_path(file.name);
+  file.view = FileView::of_bytes();
+  file.hints.aggregators = default_aggregators(comm.group());
+  file.hints.take(info);
+  BULKHEAD_TRY(file.set_handler(default_file_scope().handler()));
+  BULKHEAD_TRY(settle(comm, check_mode(file.mode), file.mode, "amode"));
+  BULKHEAD_TRY(settle(comm, comm.rank() == 0 ? open_descriptor(file) : Status{}));
+  Status own = comm.rank() == 0 ? Status{} : open_descriptor(file);
+  if (own.ok() && (file.mode & MPI_MODE_APPEND)) {
+    Result<Count> size = file.descriptor.size();
+    own = size.status();
+    file.position = *size;
+  }
+  BULKHEAD_TRY(file.shared_pointer.open(comm, file.path, file.position));
+  return settle(comm, own.ok() ? handles.make_room() : own);
+}
+
+Status open_file(Communicator& parent, const char* filename, int mode, const Info& info,
+                 Ref<File>& file) {
+  Result<Ref<Communicator>> comm = duplicate_communicator(parent);
+  if (!comm) return comm.status();
+  try {
+    file = make<File>();
+    file->comm = *comm;
+    file->mode = mode;
+    return open_on_all(*file, filename, info);
+  } catch (const std::bad_alloc&) {
+    (*comm)->abandon_collective();
+    return give_up_collective(parent);
+  }
+}
+
+Status remove_file(const std::string& path) {
+  const Unlocked unlocked;
+  return unlink(path.c_str()) == 0 ? Status{} : file_error(errno, "remove", path);
+}
+
+Status close_on_all(File& file) {
+  Status own = file.sync();
+  if (const Status closed = file.descriptor.close(); own.ok()) own = closed;
+  const Status outcome = settle(*file.comm, own);
+  // After a failure nobody knows who is left to tidy up, so all do.
+  const bool intact = damage_of(*file.comm) == MPI_SUCCESS;
+  const bool tidies = !intact || file.comm->rank() == 0;
+  if (tidies) file.shared_pointer.remove_hidden_file();
+  if (!(file.mode & MPI_MODE_DELETE_ON_CLOSE)) return outcome;
+  const Status removed = tidies ? remove_file(file.path) : Status{};
+  const Status all_removed = settle(*file.comm, removed);
+  return outcome.ok() ? all_removed : outcome;
+}
+
+}  // namespace
+
+Status file_open(Communicator& comm, const char* filename, int amode, const Info& info,
+                 HandlesOut<File> fh) {
+  if (comm.is_inter()) return fail(MPI_ERR_COMM, "comm must be an intracommunicator");
+  Ref<File> file;
+  BULKHEAD_TRY(conclude_constructor(comm, open_file(comm, filename, amode, info, file)));
+  fh.set(0, *file);
+  return {};
+}
+
+Status file_close(Held<File> fh) {
+  const Ref<File> file = retain(*fh);
+  const Status status = raise_on(file.get(), close_on_all(*file));
+  fh.free();
+  return status;
+}
+
+Status file_delete(const char* filename, const Info& /*info*/) { return remove_file(filename); }
+
+}  // namespace bulkhead::api

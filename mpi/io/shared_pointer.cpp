@@ -1,0 +1,96 @@
+#include "mpi/io/shared_pointer.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+
+#include "collectives/collectives.hpp"
+#include "core/engine/node_heap.hpp"
+
+namespace bulkhead {
+namespace {
+
+std::atomic<Count>& word_in(const SharedSegment& segment) {
+  return *reinterpret_cast<std::atomic<Count>*>(segment.base());
+}
+
+}  // namespace
+
+Status SharedPointer::open(Communicator& comm, const std::string& data_path, Count position) {
+  origin_ = position;
+  BULKHEAD_TRY(share_word(comm));
+  if (segment_.base()) return {};
+  // The time keeps a file that a killed job left behind from passing for this one.
+  Count mark = comm.rank() == 0 ? monotonic_now() : 0;
+  BULKHEAD_TRY(bcast(comm, Data::raw(&mark, sizeof mark), 0));
+  char name[96];
+  std::snprintf(name, sizeof name, ".bulkhead-pointer-%lx-%lx-%lx", comm.context().origin,
+                comm.context().serial, static_cast<std::uint64_t>(mark));
+  hidden_path_ = data_path.substr(0, data_path.rfind('/') + 1) + name;
+  return {};
+}
+
+Status SharedPointer::share_word(Communicator& comm) {
+  constexpr std::size_t bytes = 4096;
+  const auto members = comm.group().members();
+  const auto is_near = [](const Peer* peer) { return peer->node == self().node; };
+  if (!std::all_of(members.begin(), members.end(), is_near)) return {};
+
+  SharedSegment::Ticket ticket;
+  if (comm.rank() == 0 && shared_memory_allowed()) {
+    Result<SharedSegment> made = SharedSegment::create(bytes);
+    if (made && made->back(0, bytes).ok()) segment_ = std::move(*made);
+    ticket = segment_.ticket();
+  }
+  BULKHEAD_TRY(bcast(comm, Data::raw(&ticket, sizeof ticket), 0));
+  if (comm.rank() != 0 && ticket.descriptor >= 0) {
+    if (Result<SharedSegment> opened = SharedSegment::open(ticket)) segment_ = std::move(*opened);
+  }
+  Count all_have_it = segment_.base() != nullptr;
+  BULKHEAD_TRY(allreduce(comm, &all_have_it, 1, MPI_MIN));
+  if (all_have_it) {
+    segment_.close_descriptor();
+  } else {
+    segment_ = {};
+  }
+  return {};
+}
+
+Result<Count> SharedPointer::add(Count distance, const Communicator& comm) {
+  if (segment_.base()) return origin_ + word_in(segment_).fetch_add(distance);
+  if (!hidden_file_.is_open())
+    BULKHEAD_TRY(hidden_file_.open(hidden_path_, O_RDWR | O_CREAT, 0600));
+  constexpr FileRun word{0, sizeof(Count)};
+  RangeLock lock;
+  BULKHEAD_TRY(lock.take(hidden_file_, word, /*exclusive=*/true, comm));
+  Count old = 0;
+  Count moved = 0;
+  BULKHEAD_TRY(hidden_file_.read(word, reinterpret_cast<std::byte*>(&old), moved));
+  Count next = 0;
+  if (__builtin_add_overflow(old, distance, &next)) {
+    return fail(MPI_ERR_ARG, "the shared file pointer is beyond the largest possible file");
+  }
+  BULKHEAD_TRY(hidden_file_.write(word, reinterpret_cast<const std::byte*>(&next), moved));
+  return origin_ + old;
+}
+
+Status SharedPointer::reset(Count position, const Communicator& comm) {
+  origin_ = position;
+  if (comm.rank() != 0) return {};
+  if (segment_.base()) {
+    word_in(segment_) = 0;
+  } else if (truncate(hidden_path_.c_str(), 0) != 0 && errno != ENOENT) {
+    return file_error(errno, "reset", hidden_path_);
+  }
+  return {};
+}
+
+void SharedPointer::remove_hidden_file() const {
+  if (!hidden_path_.empty()) unlink(hidden_path_.c_str());
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,29 @@
+// A file's shared pointer. No member owns it, so it outlives any of them: on one machine it is an
+// atomic word, and otherwise a hidden file beside the data, under a lock that a death releases.
+#pragma once
+
+#include "core/base/shared_segment.hpp"
+#include "mpi/io/posix_file.hpp"
+
+namespace bulkhead {
+
+class SharedPointer {
+ public:
+  // Collective. May throw.
+  Status open(Communicator& comm, const std::string& data_path, Count position);
+  // Gives the old position.
+  Result<Count> add(Count distance, const Communicator& comm);
+  // Every member calls it, and none uses the pointer until all have.
+  Status reset(Count position, const Communicator& comm);
+  void remove_hidden_file() const;
+
+ private:
+  Status share_word(Communicator& comm);
+
+  SharedSegment segment_;
+  std::string hidden_path_;
+  PosixFile hidden_file_;  // Made on first use.
+  Count origin_ = 0;       // What is stored is the distance from here.
+};
+
+}  // namespace bulkhead
