@@ -82,6 +82,8 @@ void Heartbeat::end_this_process(Sentence sentence) const {
       why = "one end of a broken connection must, and the other is";
       break;
   }
+  // There is nobody to tell, and this thread may not take the engine lock.
+  set_abort_spreader(nullptr);
   const std::uint64_t name = own_name_.packed();
   abort_processes({&name, 1}, 1, "stops because %s rank %d on %s (%s, UDP port %d).", why,
                   sentence.rank, socket_.host_of(sentence.rank),

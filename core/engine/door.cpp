@@ -50,7 +50,8 @@ void read_board() {
 
 bool is_lowest_living_rank() {
   for (const Peer* peer : all_peers()) {
-    if (peer->alive()) return peer == &self();
+    // A lost node's ranks are all reported before the first of them is settled.
+    if (!peer->reported) return peer == &self();
   }
   return false;
 }

@@ -80,11 +80,13 @@ def test_killed_rank(solve, answer, env):
     ("n2", [0, 1, 4, 5], {}), ("n1", [2, 3, 4, 5], {}), ("n2", [0, 1, 4, 5], UCX),
 ], ids=["tcp", "node of rank 0", "ucx"])
 def test_powered_off_node(solve, answer, node, survivors, env):
-    check_survivors(solve(5, f"kill-node {node}", env=env), answer, survivors)
+    output = solve(5, f"kill-node {node}", env=env)
+    check_survivors(output, answer, survivors)
+    assert output.count(f" on {node} fell silent") == 2
 
 
 def test_powered_off_node_in_a_batch_job(solve, answer):
-    launch = f"sbatch --no-kill -N3 -n6 --wrap '{SRUN} --ntasks-per-node=2 {{}}'"
+    launch = f"sbatch --no-kill -N3 --ntasks-per-node=2 --wrap '{SRUN} {{}}'"
     check_survivors(solve(0, "kill-node n3", launch=launch), answer, [0, 1, 2, 3])
 
 
@@ -100,6 +102,7 @@ def test_frozen_node_stops_when_it_wakes(solve, answer):
     output = solve(0, sabotage, per_node=1)
     check_survivors(output, answer, [0, 2], size=3)
     assert re.search("rank 1 on n2 .*has been declared failed", output)
+    assert "[warn]" not in output
 
 
 def test_one_survivor_goes_on_alone(solve, answer):
