@@ -136,9 +136,9 @@ class Transport {
   virtual bool prepare_to_sleep() { return true; }
   // Someone polls again, so the above is no longer needed.
   virtual void stay_awake() {}
-  // This process has waited a while (`long_wait`: and will sleep): prod the peers that it may be
-  // waiting for, in case their programs are computing.
-  virtual void prod_peers(bool /*long_wait*/) {}
+  // This process has waited a while: prod the peers that it may be waiting for, in case their
+  // programs are computing.
+  virtual void prod_peers() {}
   // False while frames that it accepted could still be lost if this process left.
   virtual bool drained() const { return true; }
 };

@@ -28,8 +28,8 @@ void yield_core() {
   sched_yield();
 }
 
-void prod_all(bool long_wait) {
-  for (Transport* transport : active_transports()) transport->prod_peers(long_wait);
+void prod_all() {
+  for (Transport* transport : active_transports()) transport->prod_peers();
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ void progress_once() {
     return;
   }
   if (!board.is_open()) return;
-  if (++fruitless_polls % 4096 == 0) prod_all(true);
+  if (++fruitless_polls % 4096 == 0) prod_all();
   if (board.crowded() || lock_is_wanted()) yield_core();
 }
 
@@ -107,13 +107,13 @@ void Waiter::idle() {
   }
   if (now - idle_since_ > (board.crowded() ? crowded_wait_before_sleeping : wait_before_sleeping)) {
     if (!linked()) waiters_of_long_standing.push_back(*this);
-    prod_all(true);
+    prod_all();
     if (awaited.peer) prod(*awaited.peer);
     return announce_sleep();
   }
   if (now - idle_since_ > wait_before_prodding && !board.crowded() &&
       !std::exchange(prodded_, true)) {
-    prod_all(false);
+    prod_all();
   }
   yield_core();
 }

@@ -8,7 +8,7 @@
 
 #include "check.h"
 
-enum { COUNT = 1 << 20 };
+enum { COUNT = 1 << 20, STREAM = 27 };
 static int words[COUNT];
 
 int main(int argc, char** argv) {
@@ -36,5 +36,17 @@ int main(int argc, char** argv) {
     CHECK_EQ(words[COUNT - 1], COUNT - 1 + sender);
     OK(MPI_Barrier(MPI_COMM_WORLD));
   }
+
+  /* Small sends in a row are batched; the last of them must not wait for the sender's next call. */
+  MPI_Request requests[STREAM];
+  for (int i = 0; i < STREAM; i++) {
+    if (rank == 0) OK(MPI_Isend(&words[i], 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &requests[i]));
+    if (rank == 1)
+      OK(MPI_Irecv(&words[STREAM + i], 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &requests[i]));
+  }
+  if (rank == 0) CHECK_EQ(sigwait(&wake, &signal_number), 0);
+  OK(MPI_Waitall(STREAM, requests, MPI_STATUSES_IGNORE));
+  if (rank == 1) CHECK_EQ(kill(pid, SIGUSR1), 0);
+  if (rank == 1) CHECK(memcmp(words, words + STREAM, STREAM * sizeof *words) == 0);
   return MPI_Finalize();
 }

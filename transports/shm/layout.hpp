@@ -15,7 +15,9 @@ struct alignas(64) Slot {
   static constexpr Count inline_limit = 32;
 
   std::atomic<std::uint32_t> sequence;
-  std::uint32_t kind_and_size;
+  FrameKind kind;
+  std::uint8_t followers;  // So many further slots were published with this one.
+  std::uint16_t size;
   std::array<std::uint64_t, 3> words;
   std::byte bytes[inline_limit];
 };

@@ -8,7 +8,8 @@
 namespace bulkhead::shm {
 namespace {
 
-constexpr int kind_bits = 8;
+// A few nonblocking sends in a row go at once, as those of a halo exchange must. More are a stream.
+constexpr std::uint32_t sends_before_batching = 4;
 
 RingPlace place_of(RingHeader* header, Lane lane, const Layout& layout) {
   auto* slots = reinterpret_cast<Slot*>(header + 1);
@@ -19,9 +20,11 @@ RingPlace place_of(RingHeader* header, Lane lane, const Layout& layout) {
 
 }  // namespace
 
-ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool)
+ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
+                 BorrowedList<ShmLink, BatchingRole>& batching)
     : Link(peer),
       layout_(layout),
+      batching_(batching),
       out_header_(on_board<RingHeader>(layout.rings_offset(board.own_index(), peer.board_index))),
       in_header_(on_board<RingHeader>(layout.rings_offset(peer.board_index, board.own_index()))),
       cells_(pool, out_[static_cast<int>(Lane::data)]),
@@ -52,10 +55,13 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     backed_ = true;
   }
   RingWriter& ring = out_[static_cast<int>(lane)];
-  Slot* slot = ring.claim();
-  if (!slot) return note_outcome(Sent::busy);
-
   const auto size = static_cast<std::uint32_t>(payload.size);
+  const bool batched = payload.may_hold && size <= Slot::inline_limit && joins_batch();
+  const bool has_room = ring.has_room();
+  if ((!batched || !has_room) && data_out().held() > 0) release_batch();
+  if (!has_room) return note_outcome(Sent::busy);
+
+  Slot* slot = batched ? &ring.hold(batch_.get()) : &ring.next();
   if (size <= Slot::inline_limit) {
     payload.copy_to(slot->bytes);
   } else {
@@ -64,20 +70,49 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     copier_.copy(payload.data, payload.offset, size, own_pool_ + offset);
     std::memcpy(slot->bytes, &offset, sizeof offset);
   }
-  slot->kind_and_size = size << kind_bits | static_cast<std::uint32_t>(frame.kind);
+  slot->kind = frame.kind;
+  slot->size = static_cast<std::uint16_t>(size);
   slot->words = {frame.words[0], frame.words[1], frame.words[2]};
-  ring.publish(*slot);
-  if (payload.may_hold) ring.prefetch();
+  if (!batched) {
+    ring.publish(*slot);
+    announce();
+  } else if (ring.held() == RingWriter::batch_slots) {
+    release_batch();
+  }
+  return note_outcome(Sent::yes);
+}
 
+bool ShmLink::joins_batch() {
+  if (sends_in_a_row_++ == 0) {
+    batching_.push_back(*this);
+    note_held_frames();
+  }
+  if (sends_in_a_row_ <= sends_before_batching) return false;
+  if (!batch_) batch_.reset(new (std::nothrow) Slot[RingWriter::batch_slots]);
+  return batch_ != nullptr;
+}
+
+void ShmLink::release_batch() {
+  data_out().release(batch_.get());
+  announce();
+}
+
+void ShmLink::flush() {
+  sends_in_a_row_ = 0;
+  if (data_out().held() > 0) release_batch();
+  note_outcome(queue.empty() ? Sent::yes : Sent::busy);
+}
+
+void ShmLink::announce() {
   if (!out_header_->polled.load(std::memory_order_relaxed)) {
     peer_doorbell_->store(1, std::memory_order_release);
   }
   peer_seat_.wake();
-  return note_outcome(Sent::yes);
 }
 
 Sent ShmLink::note_outcome(Sent sent) {
-  const bool backlogged = sent != Sent::yes || !bodies.empty();
+  const bool backlogged =
+      sent != Sent::yes || !bodies.empty() || sends_in_a_row_ > sends_before_batching;
   if (backlogged != backlogged_) [[unlikely]] {
     backlogged_ = backlogged;
     out_header_->backlogged.store(backlogged, std::memory_order_relaxed);
@@ -88,9 +123,8 @@ Sent ShmLink::note_outcome(Sent sent) {
 bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
   std::uint32_t count = 0;
   for (const Slot* slot = nullptr; count < most && (slot = ring.peek()); ++count) {
-    ring.prefetch();
-    const std::uint32_t kind_and_size = slot->kind_and_size;
-    const std::uint32_t size = kind_and_size >> kind_bits;
+    ring.prefetch(slot->followers);
+    const std::uint32_t size = slot->size;
     const std::byte* bytes = slot->bytes;
     if (size > Slot::inline_limit) {
       std::uint32_t offset = 0;
@@ -98,7 +132,9 @@ bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
       BULKHEAD_INVARIANT(std::size_t{offset} + size <= layout_.pool_bytes);
       bytes = peer_pool_ + offset;
     }
-    if (!deliver(*this, {static_cast<FrameKind>(kind_and_size), slot->words}, {bytes, size})) break;
+    if (!deliver(*this, {slot->kind, {slot->words[0], slot->words[1], slot->words[2]}},
+                 {bytes, size}))
+      break;
     ring.consume();
   }
   return count > 0;

@@ -7,21 +7,28 @@ namespace bulkhead::shm {
 
 struct KnownRole;
 struct PolledRole;
+struct BatchingRole;
 
-class ShmLink final : public Link, public Listed<KnownRole>, public Listed<PolledRole> {
+class ShmLink final : public Link,
+                      public Listed<KnownRole>,
+                      public Listed<PolledRole>,
+                      public Listed<BatchingRole> {
  public:
-  ShmLink(Peer& peer, const Layout& layout, CellPool& pool);
+  // It enters `batching` when it will need a `flush`.
+  ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
+          BorrowedList<ShmLink, BatchingRole>& batching);
 
   Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
   Count piece_size(Count total, bool contiguous) const override;
   bool poll() override;
   void close() override;
+  void flush();
 
   // Delivers up to `most` frames of each lane.
   bool drain(std::uint32_t most);
   bool has_arrivals() const { return heard_ && (in_[0].peek() || in_[1].peek()); }
   bool has_unread_frames();
-  // The peer had more for us than fitted, and may have gone off to compute.
+  // The peer has more for us, and may have gone off to compute.
   bool peer_is_backlogged() const {
     return heard_ && in_header_->backlogged.load(std::memory_order_relaxed);
   }
@@ -33,10 +40,15 @@ class ShmLink final : public Link, public Listed<KnownRole>, public Listed<Polle
   std::uint32_t last_active_round = 0;
 
  private:
+  RingWriter& data_out() { return out_[static_cast<int>(Lane::data)]; }
+  bool joins_batch();
+  void release_batch();
+  void announce();
   Sent note_outcome(Sent sent);
   bool drain_lane(RingReader& ring, std::uint32_t most);
 
   const Layout& layout_;
+  BorrowedList<ShmLink, BatchingRole>& batching_;
   RingHeader* out_header_;
   RingHeader* in_header_;
   RingWriter out_[2];  // By lane.
@@ -47,6 +59,8 @@ class ShmLink final : public Link, public Listed<KnownRole>, public Listed<Polle
   const std::byte* peer_pool_;
   std::atomic<std::uint8_t>* peer_doorbell_;
   BoardSeat& peer_seat_;
+  std::unique_ptr<Slot[]> batch_;
+  std::uint32_t sends_in_a_row_ = 0;
   bool backed_ = false;
   bool heard_ = false;
   bool backlogged_ = false;

@@ -7,33 +7,59 @@
 namespace bulkhead::shm {
 
 struct RingPlace {
+  // Successive slots are scattered (triangular numbers permute a power of two). In a row, the
+  // reader's hardware prefetcher would keep taking lines that the writer is about to fill.
+  Slot& slot(std::uint32_t position) const {
+    const std::uint32_t index = position & (size - 1);
+    return slots[index * (index + 1) / 2 & (size - 1)];
+  }
+
   Slot* slots = nullptr;
   std::uint32_t size = 0;  // A power of two.
   std::atomic<std::uint32_t>* consumed = nullptr;
 };
-
-inline constexpr std::uint32_t prefetch_distance = 12;
 
 class RingWriter {
  public:
   RingWriter() = default;
   explicit RingWriter(RingPlace place) : place_(place) {}
 
-  // Null when the ring is full. The reader's position is read only when it looks so.
-  Slot* claim() {
-    if (written_ - seen_consumed_ == place_.size) [[unlikely]] {
+  // The reader's position is read only when the ring looks full.
+  bool has_room() {
+    if (written_ - seen_consumed_ == place_.size) [[unlikely]]
       refresh();
-      if (written_ - seen_consumed_ == place_.size) return nullptr;
-    }
-    return &place_.slots[written_ & (place_.size - 1)];
+    return written_ - seen_consumed_ != place_.size;
   }
+  // With no batch held.
+  Slot& next() const { return place_.slot(written_); }
   // Last, so that a sender killed before this has sent nothing.
-  void publish(Slot& slot) { slot.sequence.store(++written_, std::memory_order_release); }
+  void publish(Slot& slot) {
+    slot.followers = 0;
+    slot.sequence.store(++written_, std::memory_order_release);
+  }
 
-  // In a stream, starts taking a later slot's line from the reader.
-  void prefetch() const {
-    if (written_ + prefetch_distance - seen_consumed_ >= place_.size) return;
-    __builtin_prefetch(&place_.slots[(written_ + prefetch_distance) & (place_.size - 1)], 1);
+  // A batch is gathered in private memory and written in one go, so that both ends wait for its
+  // cache lines all at once and not in turn.
+  static constexpr std::uint32_t batch_slots = 16;
+  Slot& hold(Slot* batch) {
+    Slot& slot = batch[held_++];
+    slot.followers = 0;
+    slot.sequence.store(++written_, std::memory_order_relaxed);
+    return slot;
+  }
+  std::uint32_t held() const { return held_; }
+  void release(Slot* batch) {
+    const std::uint32_t first = written_ - held_;
+    for (std::uint32_t index = 1; index < held_; ++index) {
+      std::memcpy(static_cast<void*>(&place_.slot(first + index)), &batch[index], sizeof(Slot));
+    }
+    batch->followers = static_cast<std::uint8_t>(std::exchange(held_, 0) - 1);
+    // The reader looks at the others only after it has seen this one.
+    Slot& gate = place_.slot(first);
+    constexpr std::size_t body = sizeof gate.sequence;
+    std::memcpy(reinterpret_cast<std::byte*>(&gate) + body,
+                reinterpret_cast<std::byte*>(batch) + body, sizeof gate - body);
+    gate.sequence.store(first + 1, std::memory_order_release);
   }
 
   void refresh() { seen_consumed_ = place_.consumed->load(std::memory_order_acquire); }
@@ -46,6 +72,7 @@ class RingWriter {
  private:
   RingPlace place_;
   std::uint32_t written_ = 0;
+  std::uint32_t held_ = 0;
   std::uint32_t seen_consumed_ = 0;
 };
 
@@ -55,11 +82,12 @@ class RingReader {
   explicit RingReader(RingPlace place) : place_(place) {}
 
   const Slot* peek() const {
-    const Slot& slot = place_.slots[read_ & (place_.size - 1)];
+    const Slot& slot = place_.slot(read_);
     return slot.sequence.load(std::memory_order_acquire) == read_ + 1 ? &slot : nullptr;
   }
-  void prefetch() const {
-    __builtin_prefetch(&place_.slots[(read_ + prefetch_distance) & (place_.size - 1)]);
+  [[gnu::always_inline]] void prefetch(std::uint32_t followers) const {
+    for (std::uint32_t step = 1; step <= followers; ++step)
+      __builtin_prefetch(&place_.slot(read_ + step));
   }
   void consume() { place_.consumed->store(++read_, std::memory_order_release); }
 

@@ -25,7 +25,7 @@ class ShmTransport final : public Transport {
   bool reaches(const Peer& peer) const override { return peer.board_index >= 0; }
 
   std::unique_ptr<Link> make_link(Peer& peer) override {
-    auto link = std::make_unique<ShmLink>(peer, layout_, pool_);
+    auto link = std::make_unique<ShmLink>(peer, layout_, pool_, batching_);
     known_.push_back(*link);
     return link;
   }
@@ -54,15 +54,18 @@ class ShmTransport final : public Transport {
     return active;
   }
 
+  void flush() override {
+    while (!batching_.empty()) batching_.pop_front().flush();
+  }
+
   bool prepare_to_sleep() override {
     for (ShmLink& link : known_) ring_if_unheeded(link);
     return true;
   }
 
-  void prod_peers(bool long_wait) override {
+  void prod_peers() override {
     for (ShmLink& link : known_) {
-      const bool may_have_more = long_wait && link.peer_is_backlogged();
-      if (may_have_more || link.has_unread_frames()) prod(link.peer);
+      if (link.peer_is_backlogged() || link.has_unread_frames()) prod(link.peer);
     }
   }
 
@@ -123,6 +126,7 @@ class ShmTransport final : public Transport {
   const int doorbell_words_;
   BorrowedList<ShmLink, KnownRole> known_;
   BorrowedList<ShmLink, PolledRole> polled_;
+  BorrowedList<ShmLink, BatchingRole> batching_;
   std::uint32_t round_ = 0;
 };
 
