@@ -11,6 +11,7 @@ LAYERS = [
     ["tools", "recovery"],
 ]
 HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
+TYPE_DEFINITION = r"(?:class|struct) (\w+)( [^;]*\{.*)?$"
 
 
 def test_includes_point_down():
@@ -23,3 +24,20 @@ def test_includes_point_down():
     assert len(includes) > 100
     assert [f"{source} includes {target}/" for folder, target, source in includes
             if target != folder and HEIGHT.get(target, len(LAYERS)) >= HEIGHT[folder]] == []
+
+
+def test_no_type_name_is_defined_twice():
+    """The linker would silently merge the two types' inline functions."""
+    places = {}
+    for folder in HEIGHT.keys() - {"tools"}:
+        for source in (ROOT / folder).rglob("*.[ch]pp"):
+            scopes = []
+            for line in source.read_text().splitlines():
+                if opened := re.fullmatch(r"namespace ?([\w:]*) \{", line):
+                    scopes.append(opened[1])
+                elif line.startswith("}  // namespace"):
+                    scopes.pop()
+                elif all(scopes) and (found := re.match(TYPE_DEFINITION, line)):
+                    places.setdefault("::".join([*scopes, found[1]]), []).append(source.name)
+    assert len(places) > 100
+    assert {name: files for name, files in places.items() if len(files) > 1} == {}
