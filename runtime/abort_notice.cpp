@@ -6,6 +6,7 @@
 #include "core/engine/progress.hpp"
 #include "core/engine/transport.hpp"
 #include "core/launch/abort.hpp"
+#include "runtime/guests.hpp"
 
 namespace bulkhead {
 namespace {
@@ -32,7 +33,9 @@ void spread_abort(int code, bool whole_job, std::span<const std::uint64_t> names
     send_notice(*peer, Topic::abort, std::as_bytes(std::span(&notice, 1)));
   };
   if (whole_job) {
-    for (Peer* peer : all_peers()) tell(peer);
+    for (Peer* peer : all_peers()) {
+      if (is_connected(*peer)) tell(peer);
+    }
   } else {
     for (const std::uint64_t name : names) tell(find_peer(ProcessName::unpack(name)));
   }

@@ -140,6 +140,8 @@ Status start_network() {
   return {};
 }
 
+const Interfaces& network_interfaces() { return network->interfaces; }
+
 void stop_network() {
   if (!network) return;
   if (network->heartbeat) network->heartbeat->begin_leaving();

@@ -17,6 +17,7 @@
 #include "core/launch/settings.hpp"
 #include "ft/ft.hpp"
 #include "runtime/abort_notice.hpp"
+#include "runtime/guests.hpp"
 #include "runtime/launcher_duty.hpp"
 #include "runtime/network.hpp"
 #include "runtime/wire_up.hpp"
@@ -120,6 +121,7 @@ Status start_runtime() {
 void stop_runtime() {
   if (is_forked_child) return;
   agree_to_leave(*runtime->everyone);
+  take_leave_of_guests();
   wait_until([] { return notices_sent() && transports_drained(); });
   report_finalized();
   dismantle_runtime();

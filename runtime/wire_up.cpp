@@ -85,6 +85,20 @@ Status connect_to_peers() {
   return uses_network ? start_network_from_cards() : Status{};
 }
 
+Status open_network_late() {
+  if (!settings().allows_tcp && !settings().allows_ucx) {
+    return fail(MPI_ERR_OTHER,
+                "other jobs are reached over tcp or ucx, and BULKHEAD_TRANSPORTS allows neither");
+  }
+  if (!self().card.empty()) return {};
+  if (std::exchange(network_opened, true)) stop_network();  // An earlier try that failed.
+  std::vector<std::byte> card;
+  BULKHEAD_TRY(open_network(card));
+  BULKHEAD_TRY(start_network());
+  self().card = std::move(card);
+  return {};
+}
+
 void disconnect_from_peers() {
   if (std::exchange(network_opened, false)) stop_network();
   close_transports();

@@ -33,6 +33,13 @@ std::atomic<int> abort_status{1};
   for (;;) pause();
 }
 
+// To a rank that the abort has not reached yet, our end would look like a failure to recover from.
+[[noreturn]] void leave_with_the_others() {
+  const timespec grace{0, 500 * millisecond};
+  if (job().size > 1) nanosleep(&grace, nullptr);
+  leave_now();
+}
+
 // Returns only to the first caller.
 void claim_abort(int code) {
   pid_t first = 0;
@@ -125,11 +132,10 @@ bool covers_job(std::span<const std::uint64_t> names) {
   if (!reported && !print_here) speak("%s", message);
   if (const AbortSpreader spread = abort_spreader) spread(code, whole_job, names);
   if (!whole_job) leave_now();
-  // Leaving first would look like a failure to the others, who might begin to recover.
   if (reported) wait_for_the_end();
   limit_next_step();
   pmix::abort(abort_status, message);
-  leave_now();
+  leave_with_the_others();
 }
 
 }  // namespace
@@ -151,6 +157,7 @@ void obey_abort(int code, bool whole_job) {
   limit_next_step();
   flush_standard_streams();
   send_report({.kind = whole_job ? ReportKind::abort_job : ReportKind::abort_self, .value = code});
+  if (whole_job) leave_with_the_others();
   leave_now();
 }
 

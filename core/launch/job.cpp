@@ -16,6 +16,7 @@
 #include "core/launch/report.hpp"
 #include "core/launch/report_format.hpp"
 #include "core/launch/settings.hpp"
+#include "core/launch/spawn.hpp"
 #include "core/launch/words.hpp"
 
 namespace bulkhead {
@@ -107,6 +108,10 @@ Result<Job> launched_job() {
   launched.universe_size =
       static_cast<int>(pmix::number(pmix::whole_job, PMIX_UNIV_SIZE).value_or(launched.size));
   launched.app_number = static_cast<int>(pmix::number(launched.rank, PMIX_APPNUM).value_or(0));
+  if (std::getenv(app_variable)) {
+    launched.app_number = static_cast<int>(number_in_environment(app_variable));
+  }
+  launched.spawned = std::getenv(parent_variable) != nullptr;
   BULKHEAD_TRY(place_ranks(launched));
   return launched;
 }
@@ -134,7 +139,7 @@ Status learn_job() {
 }
 
 void adopt_settings() {
-  if (job().rank == 0 && !has_mpiexec()) warn_of_unknown_settings();
+  if (job().rank == 0 && !has_mpiexec() && !job().spawned) warn_of_unknown_settings();
   if (!load_settings().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   apply_core_limit(settings().core_limit);

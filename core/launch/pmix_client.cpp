@@ -61,6 +61,11 @@ struct {
 
 bool server_named() { return std::getenv("PMIX_NAMESPACE") && std::getenv("PMIX_RANK"); }
 
+bool server_is_slurm() {
+  const char* name = std::getenv("PMIX_NAMESPACE");
+  return name && std::string_view(name).starts_with("slurm.");
+}
+
 Status connect() {
   if (connected) return {};
   // PMIx's thread inherits the mask, and so takes none of the program's signals.
@@ -146,6 +151,43 @@ Status fence(bool collect, Nanoseconds timeout) {
   }
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return {};
   return failure("a rank was lost while the job was starting", status);
+}
+
+std::vector<char*> c_strings(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Status spawn(const std::vector<SpawnedProgram>& programs,
+             const std::vector<std::string>& variables) {
+  std::vector<char*> environment = c_strings(variables);
+  std::vector<std::vector<char*>> arguments(programs.size());
+  std::vector<pmix_info_t> hosts(programs.size());
+  std::vector<pmix_app_t> apps(programs.size());
+  for (std::size_t i = 0; i < programs.size(); ++i) {
+    arguments[i] = c_strings(programs[i].arguments);
+    apps[i].cmd = arguments[i][0];
+    apps[i].argv = arguments[i].data();
+    apps[i].env = environment.data();
+    apps[i].cwd = const_cast<char*>(programs[i].directory.c_str());
+    apps[i].maxprocs = programs[i].ranks;
+    if (programs[i].host.empty()) continue;
+    std::strcpy(hosts[i].key, PMIX_HOST);
+    hosts[i].value.type = PMIX_STRING;
+    hosts[i].value.data.string = const_cast<char*>(programs[i].host.c_str());
+    apps[i].info = &hosts[i];
+    apps[i].ninfo = 1;
+  }
+  if (!connect().ok()) return fail(MPI_ERR_SPAWN, "the launcher's PMIx server does not answer");
+  pmix_nspace_t name;
+  const pmix_status_t status = PMIx_Spawn(nullptr, 0, apps.data(), apps.size(), name);
+  disconnect();
+  if (status == PMIX_SUCCESS) return {};
+  return fail(MPI_ERR_SPAWN, "the launcher could not start %s (PMIx: %s)", apps[0].cmd,
+              PMIx_Error_string(status));
 }
 
 void abort(int status, const char* message) {

@@ -9,11 +9,13 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/status.hpp"
+#include "core/launch/spawn.hpp"
 
 namespace bulkhead::pmix {
 
 // Whether a launcher left a server's address in the environment.
 bool server_named();
+bool server_is_slurm();
 
 // The connection is kept only while needed: Slurm ends a step when a connected client dies.
 Status connect();
@@ -29,6 +31,13 @@ Result<std::vector<std::byte>> bytes(int rank, const char* key);
 Status put(const char* key, std::span<const std::byte> value);
 // `collect`: also hands out what was put. `timeout` 0: none.
 Status fence(bool collect, Nanoseconds timeout);
+
+// Connects for the while. `variables` are NAME=VALUE.
+Status spawn(const std::vector<SpawnedProgram>& programs,
+             const std::vector<std::string>& variables);
+
+// Pointers into `texts`, and a null one.
+std::vector<char*> c_strings(const std::vector<std::string>& texts);
 
 // Asks the launcher, if there is one, to end the job. Connects if need be.
 void abort(int status, const char* message);

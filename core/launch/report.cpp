@@ -88,6 +88,10 @@ void report_ready() { send_report({.kind = ReportKind::ready}); }
 
 void report_finalized() { send_report({.kind = ReportKind::finalized}); }
 
+void report_called_parents() { send_report({.kind = ReportKind::called_parents}); }
+
+void report_joined_parents() { send_report({.kind = ReportKind::joined_parents}); }
+
 void report_death_shown(std::uint32_t job, std::uint32_t rank) {
   send_report({.kind = ReportKind::shown, .job = job, .rank = rank});
 }

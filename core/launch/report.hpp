@@ -14,6 +14,11 @@ void report_ready();
 // The runtime has stopped: leaving is no longer a failure.
 void report_finalized();
 
+// In a spawned job: its call stands at the parents' port, who will now see its end for themselves.
+void report_called_parents();
+// The spawn has succeeded. Until then, a death is shown to the parents as the spawn's error.
+void report_joined_parents();
+
 // The program has been told of this death.
 void report_death_shown(std::uint32_t job, std::uint32_t rank);
 // That process is about to be killed or fenced because it was silent.

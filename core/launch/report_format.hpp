@@ -13,6 +13,8 @@ inline constexpr char report_variable[] = "_BULKHEAD_REPORTS";
 inline constexpr int report_version = 1;
 // When --timeout expires, in nanoseconds since 1970.
 inline constexpr char deadline_variable[] = "_BULKHEAD_DEADLINE";
+// Which program of the command line a rank runs, where the launcher sees only the proxy.
+inline constexpr char app_variable[] = "_BULKHEAD_APP";
 // A file to which ranks append their call sites, for bulkhead-sweep.
 inline constexpr char sites_variable[] = "_BULKHEAD_SITES";
 
@@ -29,6 +31,8 @@ enum class ReportKind : std::uint16_t {
   injected,       // `value`: the clause.
   proxy_started,  // `value`: the rank's pid. Text: the host.
   proxy_ended,    // `value`: the rank's wait status.
+  called_parents,
+  joined_parents,
 };
 
 struct Report {

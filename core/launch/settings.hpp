@@ -38,6 +38,7 @@ struct Settings {
   std::string excluded_interfaces;
   int first_port{};  // Both 0: any.
   int last_port{};
+  std::string name_directory;
   std::string c_compiler;
   std::string cxx_compiler;
 };

@@ -5,6 +5,7 @@
 #include "collectives/introduction.hpp"
 #include "core/base/memory.hpp"
 #include "mpi/communicator/finishing.hpp"
+#include "runtime/guests.hpp"
 
 namespace bulkhead::api {
 namespace {
@@ -15,10 +16,13 @@ struct RemoteSide {
     ContextRange range;
     int error = MPI_SUCCESS;
     int size = 0;
+    bool spans_jobs = false;  // Then some members may never have heard of some others.
   };
 
   Summary summary;
   std::vector<ProcessName> names;
+  Peer* leader = nullptr;  // Known to the local leader only, as is the subject.
+  Subject subject{};
 };
 
 Status check_leader(int leader, const char* name, const Group& group) {
@@ -71,7 +75,35 @@ Status meet_remote_leader(const Group& local, Communicator* bridge, int leader, 
   std::memcpy(remote.names.data(), answer->data() + sizeof range,
               remote.names.size() * sizeof(ProcessName));
   remote.summary.size = static_cast<int>(remote.names.size());
+  remote.leader = &other;
+  remote.subject = subject;
+  for (const ProcessName name : remote.names) {
+    remote.summary.spans_jobs |= name.job != self().name.job;
+  }
+  for (const Peer* member : local.members()) {
+    remote.summary.spans_jobs |= member->name.job != self().name.job;
+  }
   return {};
+}
+
+// A leader plays its part even after a failure, by offering no addresses.
+Status meet_strangers(Communicator& local, int leader, const RemoteSide& remote, Status so_far) {
+  Result<Bytes> own = so_far.ok() ? gather_addresses(local) : so_far;
+  Bytes theirs;
+  if (remote.leader) {
+    introduce(*remote.leader, remote.subject, *own);
+    theirs = std::move(*await_introduction(*remote.leader, remote.subject));
+  }
+  BULKHEAD_TRY(own.status());
+  BULKHEAD_TRY(spread_bytes(local, theirs, leader));
+  if (theirs.empty()) return fail(MPIX_ERR_PROC_FAILED, "the remote group could not do its part");
+  try {
+    Result<Ref<Group>> strangers = admit_group(theirs);
+    if (strangers) greet_guests(**strangers);
+    return strangers.status();
+  } catch (const std::bad_alloc&) {
+    return give_up_collective(local);
+  }
 }
 
 Result<Ref<Communicator>> make_with_remote_side(Group& local, const RemoteSide& remote) {
@@ -90,10 +122,12 @@ Result<Ref<Communicator>> make_with_remote_side(Group& local, const RemoteSide& 
   return make_or_revoke(local, group.get(), remote.summary.range);
 }
 
-// The leader has `made` already, unless it failed.
+// The leader has `made` already, unless it failed or the groups span jobs.
 Status spread_remote_side(Communicator& local, int leader, RemoteSide& remote,
                           Ref<Communicator>& made) {
-  BULKHEAD_TRY(bulkhead::bcast(local, Data::raw(&remote.summary, sizeof remote.summary), leader));
+  Status told = bulkhead::bcast(local, Data::raw(&remote.summary, sizeof remote.summary), leader);
+  if (remote.summary.spans_jobs) told = meet_strangers(local, leader, remote, told);
+  BULKHEAD_TRY(told);
   if (remote.summary.error != MPI_SUCCESS) {
     return fail(remote.summary.error, "the local leader could not meet the remote one");
   }
@@ -122,7 +156,7 @@ Result<Ref<Communicator>> join_groups(Communicator& local, int leader, Communica
   Status meeting;
   if (local.rank() == leader) {
     meeting = meet_remote_leader(local.group(), bridge, remote_leader, tag, remote);
-    if (meeting.ok()) {
+    if (meeting.ok() && !remote.summary.spans_jobs) {
       Result<Ref<Communicator>> own = make_with_remote_side(local.group(), remote);
       meeting = own.status();
       made = *own;

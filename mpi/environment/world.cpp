@@ -1,5 +1,6 @@
 // The world model: MPI_Init to MPI_Finalize.
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
@@ -8,6 +9,7 @@
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/attributes.hpp"
 #include "mpi/environment/clients.hpp"
+#include "mpi/process/parent.hpp"
 #include "runtime/runtime.hpp"
 
 namespace bulkhead {
@@ -53,6 +55,8 @@ Status check_world_is_open() {
 
 namespace api {
 
+Status finalize();
+
 Status init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided) {
   if (world_phase == WorldPhase::finalized) {
     return fail(MPI_ERR_OTHER, "MPI_Finalize has been called; only sessions can start again");
@@ -67,7 +71,10 @@ Status init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided)
   provided = world_thread_level = required;
   main_thread = pthread_self();
   world_phase = WorldPhase::initialized;
-  return {};
+  if (meet_parents(*find_object<Communicator>(MPI_COMM_WORLD))) return {};
+  // A fatal error here would end the parents too, who have had their own and may go on.
+  BULKHEAD_TRY(finalize());
+  _exit(0);
 }
 
 Status init(int* argc, char*** argv) {

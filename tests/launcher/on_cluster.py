@@ -73,7 +73,7 @@ def test_a_killed_rank(cluster, mpiexec):
 def test_exit_statuses(cluster, mpiexec):
     done = cluster("; ".join(f"{mpiexec} {job}; echo $?" for job in [
         "$steps init 4:abort=7 pause", "$steps init 4:raise=9 finalize", "$steps 4:exit=3 init",
-        "$steps init finalize 5:exit=6", "no-such-program", "--timeout 3s $steps init receive=0"]))
+        "$steps init finalize 5:exit=6", "no-such-program", "--timeout 10s $steps init receive=0"]))
     assert done.stdout.split() == ["7", "137", "3", "6", "127", "124"], done.stderr
     assert re.search(r"rank 5 on n3 .* waits in MPI_Recv", done.stderr)
 

@@ -65,6 +65,7 @@ int Ledger::add_job(int ranks) {
     Process& process = processes_.emplace_back();
     process.job = static_cast<int>(jobs_.size());
     process.rank = rank;
+    process.joined = jobs_.empty();
   }
   jobs_.push_back({.first = first, .size = ranks});
   return first;
@@ -100,7 +101,8 @@ void Ledger::on_report(const Report& report, std::string_view text) {
       sender.pid = report.value;  // What we started may have been a wrapper.
       sender.in_runtime = true;
       job.starts_begun = std::max(job.starts_begun, ++sender.starts);
-      return check_start(job);
+      if (sender.job == 0) check_start(job);
+      return;
     case ReportKind::ready:
       sender.in_runtime = true;
       job.starts_done = std::max(job.starts_done, sender.starts);
@@ -127,6 +129,12 @@ void Ledger::on_report(const Report& report, std::string_view text) {
     case ReportKind::proxy_started:
       sender.pid = report.value;
       sender.host = text;
+      return;
+    case ReportKind::called_parents:
+      if (job.birth == Birth::pending) job.birth = Birth::done;
+      return;
+    case ReportKind::joined_parents:
+      sender.joined = true;
       return;
     case ReportKind::proxy_ended:
       return on_end(static_cast<int>(report.sender), report.value);
@@ -158,16 +166,21 @@ void Ledger::on_end(int index, std::optional<int> wait_status) {
   order_of_ending_.push_back(&process);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) output_.end({index, stream});
 
-  const bool our_doing = (job_is_ending() && process.noticed_at == 0) ||
+  JobRecord& job = jobs_[process.job];
+  const bool is_being_killed = job_is_ending() || job.birth == Birth::failed;
+  const bool our_doing = (is_being_killed && process.noticed_at == 0) ||
                          (expected_signal_ != 0 && signal_of(process) == expected_signal_);
   if (our_doing) return;
   if (died(process)) {
     output_.say(full_name(process) + " " + cause_of_end(process) + " at " + Timestamp().text);
     if (ends_at_first_death_) blame(process, "ending the job, as BULKHEAD_ON_FAILURE=abort asks");
   }
-  JobRecord& job = jobs_[process.job];
   if (!job.first_to_end) job.first_to_end = &process;
-  check_start(job);
+  if (process.job == 0) return check_start(job);
+  if (job.birth != Birth::pending) return;
+  job.birth = Birth::failed;
+  output_.say("a spawn has failed, because " + full_name(process) + " " + cause_of_end(process) +
+              " before it had met its parents");
 }
 
 // Wire-up needs every rank, so the others would wait for ever.
@@ -214,12 +227,16 @@ void Ledger::print_waits() {
 int Ledger::conclude() {
   if (verdict_) return *verdict_;
   if (blamed_) return failure_status(*blamed_);
-  const bool any_survived = !std::all_of(processes_.begin(), processes_.end(), died);
-  const bool survivors_finished =
-      any_survived && std::all_of(processes_.begin(), processes_.end(), [](const Process& process) {
-        return died(process) || process.wait_status == 0;
-      });
-  for (const Process* process : order_of_ending_) {
+  // Those that never joined were accounted for by their spawn's error.
+  std::vector<const Process*> counted = order_of_ending_;
+  std::erase_if(counted, [](const Process* process) { return !process->joined; });
+  bool any_survived = false;
+  bool any_survivor_failed = false;
+  for (const Process* process : counted) {
+    any_survived |= !died(*process);
+    any_survivor_failed |= !died(*process) && process->wait_status != 0;
+  }
+  for (const Process* process : counted) {
     if (died(*process) ? process->shown : process->wait_status == 0) continue;
     const int status = failure_status(*process);
     const bool expected = expected_signal_ != 0 && signal_of(*process) == expected_signal_;
@@ -228,13 +245,13 @@ int Ledger::conclude() {
                   short_name(*process) +
                   (died(*process) ? " died and no error or recovery call told the program"
                                   : " exited with it") +
-                  (survivors_finished ? "; the survivors finished" : ""));
+                  (any_survivor_failed ? "" : "; the survivors finished"));
     }
     return status;
   }
   if (any_survived) return 0;
   output_.say("no rank survived");
-  return failure_status(*order_of_ending_.front());
+  return failure_status(*counted.front());
 }
 
 }  // namespace bulkhead

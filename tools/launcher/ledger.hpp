@@ -19,6 +19,7 @@ class Ledger {
     pid_t pid = 0;
     int starts = 0;           // How often it began to wire up.
     bool in_runtime = false;  // Leaving now is a failure.
+    bool joined = false;      // Not so for a spawned process until the spawn has succeeded.
     bool shown = false;
     bool silent = false;
     Nanoseconds noticed_at = 0;  // When another rank first took it for dead.
@@ -35,6 +36,11 @@ class Ledger {
   std::deque<Process>& processes() { return processes_; }
   bool all_ended() const { return order_of_ending_.size() == processes_.size(); }
   bool has_fired(int clause) const { return fired_.contains(clause); }
+
+  // A spawned job that fails is ended alone, and its parents get an error.
+  enum class Birth : std::uint8_t { pending, done, failed };
+  Birth birth_of(int job) const { return jobs_[job].birth; }
+  void fail_birth(int job) { jobs_[job].birth = Birth::failed; }
 
   void on_output(int index, int stream, std::string_view bytes);
   // Takes the whole reports off the front of `bytes`.
@@ -62,6 +68,7 @@ class Ledger {
     int starts_begun = 0;
     int starts_done = 0;
     const Process* first_to_end = nullptr;
+    Birth birth = Birth::pending;
   };
 
   void on_report(const Report& report, std::string_view text);

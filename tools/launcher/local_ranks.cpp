@@ -2,6 +2,9 @@
 #include <sys/resource.h>
 
 #include "core/launch/abort.hpp"
+#include "core/launch/spawn.hpp"
+#include "core/launch/words.hpp"
+#include "tools/launcher/other_mpis.hpp"
 #include "tools/launcher/pmix_server.hpp"
 #include "tools/launcher/ranks.hpp"
 #include "tools/launcher/report_pipe.hpp"
@@ -14,7 +17,7 @@ constexpr Nanoseconds report_pause = 5 * millisecond;
 // For output that a rank's own children still write after it has ended.
 constexpr Nanoseconds straggler_wait = 250 * millisecond;
 
-void check_descriptor_limit(int ranks) {
+void check_descriptor_limit(std::int64_t ranks) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   const rlim_t needed = 3 * static_cast<rlim_t>(ranks) + 32;
@@ -32,14 +35,14 @@ class LocalRanks final : public Ranks {
     server_.on_abort = [this](int code, const std::string& message) {
       ledger_.end_job(abort_exit_status(code), message);
     };
+    server_.on_spawn = [this](auto&&... order) { spawn(order...); };
+    for (const char* inherited : {parent_variable, app_variable}) environment_.erase(inherited);
   }
 
-  void start(int input) override {
-    check_descriptor_limit(options_.total_ranks());
-    start_job(options_.programs, input);
-  }
+  void start(int input) override { start_job(options_.programs, input); }
 
   void prepare(Poller& poller) override {
+    tend_jobs();
     server_.prepare(poller);
     if (monotonic_now() < next_reports_) {
       poller.wake_by(next_reports_);
@@ -75,32 +78,87 @@ class LocalRanks final : public Ranks {
   void kill_all() override { signal(SIGKILL); }
 
   bool are_gone() override {
-    if (!running_.empty()) return false;
     std::erase_if(streams_, [](const auto& entry) { return !entry.second; });
+    if (!running_.empty()) return false;
     if (give_up_at_ == 0) give_up_at_ = monotonic_now() + straggler_wait;
     return streams_.empty() || monotonic_now() >= give_up_at_;
   }
 
  private:
-  void start_job(const std::vector<Program>& programs, int input) {
+  struct LiveJob {
+    std::string name;
+    PmixServer::SpawnAnswer answer;  // Until it has been given.
+  };
+
+  void spawn(std::vector<Program> programs, const std::vector<Host>& hosts,
+             const PmixServer::SpawnAnswer& answer) {
+    if (ledger_.job_is_ending() || running_.empty()) return answer("");
+    const int first = static_cast<int>(ledger_.processes().size());
+    try {
+      for (const Host& host : hosts) {
+        if (!is_this_machine(host)) throw Refusal{in_quotes(host.name) + " is not this machine."};
+      }
+      for (Program& program : programs) {
+        program.environment.insert(options_.environment.begin(), options_.environment.end());
+        if (options_.mpich_abi) use_mpich_front_end(program);
+      }
+      start_job(programs, -1).answer = answer;
+    } catch (const Refusal& refusal) {
+      output_.say("a spawn has failed: " + refusal.message);
+      for (int index = first; index < std::ssize(ledger_.processes()); ++index) {
+        ledger_.fail_birth(ledger_.processes()[index].job);
+        if (ledger_.processes()[index].pid == 0) ledger_.on_end(index, 0);
+      }
+      answer("");
+    }
+  }
+
+  // Answers spawns, kills what must not go on, and forgets the jobs that are over.
+  void tend_jobs() {
+    std::set<int> populated;
+    for (const auto& [child, index] : running_) {
+      const Ledger::Process& process = ledger_.processes()[index];
+      populated.insert(process.job);
+      // A rank's own neighbours kill it for its silence, but those of another job cannot.
+      const bool cut_off = process.silent && process.noticed_at != 0;
+      if (cut_off || ledger_.birth_of(process.job) == Ledger::Birth::failed) kill(child, SIGKILL);
+    }
+    for (auto entry = jobs_.begin(); entry != jobs_.end();) {
+      auto& [number, job] = *entry;
+      const Ledger::Birth birth = ledger_.birth_of(number);
+      if (job.answer && birth != Ledger::Birth::pending) {
+        std::exchange(job.answer, nullptr)(birth == Ledger::Birth::done ? job.name : "");
+      }
+      const bool is_over = !populated.contains(number);
+      if (is_over) server_.remove_job(job.name);
+      entry = is_over ? jobs_.erase(entry) : std::next(entry);
+    }
+  }
+
+  LiveJob& start_job(const std::vector<Program>& programs, int input) {
     std::vector<std::string> paths;
-    int size = 0;
+    std::int64_t wanted = 0;
     for (const Program& program : programs) {
       paths.push_back(find_program(program));
-      size += program.ranks;
+      wanted += program.ranks;
     }
+    check_descriptor_limit(wanted + std::ssize(running_));
+    const int size = static_cast<int>(wanted);
     const std::string job = server_.add_job(programs, topology_.cores());
     const int first = ledger_.add_job(size);
+    LiveJob& live = jobs_[ledger_.processes()[first].job] = {job, nullptr};
+    const Binding binding = first == 0 ? options_.binding : Binding::none;
     for (int app = 0, rank = 0; app < std::ssize(programs); ++app) {
       for (const int end = rank + programs[app].ranks; rank < end; ++rank) {
         ChildPlan plan{.path = paths[app], .program = programs[app], .group = group_.id()};
         plan.program.environment.insert(environment_.begin(), environment_.end());
         server_.introduce(job, rank, plan.program.environment);
         plan.input = rank == 0 ? input : -1;
-        plan.cpus = topology_.cpus_for(rank, size, options_.binding, options_.cores_per_rank);
+        plan.cpus = topology_.cpus_for(rank, size, binding, options_.cores_per_rank);
         start_rank(plan, first + rank);
       }
     }
+    return live;
   }
 
   void start_rank(ChildPlan& plan, int index) {
@@ -140,12 +198,13 @@ class LocalRanks final : public Ranks {
   const Options& options_;
   Ledger& ledger_;
   Output& output_;
-  const Environment environment_ = current_environment();  // Before hwloc and PMIx add to it.
+  Environment environment_ = current_environment();  // Before hwloc and PMIx add to it.
   MortalGroup group_;
   Topology topology_;
   PmixServer server_{topology_};
   ReportPipe reports_;
   std::string unread_reports_;
+  std::map<int, LiveJob> jobs_;
   std::map<pid_t, int> running_;
   std::map<Output::Source, Descriptor> streams_;
   Nanoseconds next_reports_ = 0;

@@ -90,6 +90,39 @@ pmix_status_t serve_abort(const pmix_proc_t* /*from*/, void* /*object*/, int sta
   return PMIX_SUCCESS;
 }
 
+Program program_of(const pmix_app_t& app) {
+  Program program{app.maxprocs, {app.cmd ? app.cmd : ""}, app.cwd ? app.cwd : "", {}};
+  for (char** word = app.argv; word && word[0] && word[1]; ++word) {
+    program.arguments.emplace_back(word[1]);
+  }
+  for (char** entry = app.env; entry && *entry; ++entry) {
+    if (char* equals = std::strchr(*entry, '=')) program.environment[{*entry, equals}] = equals + 1;
+  }
+  return program;
+}
+
+pmix_status_t serve_spawn(const pmix_proc_t* /*from*/, const pmix_info_t* /*info*/,
+                          std::size_t /*infos*/, const pmix_app_t* apps, std::size_t count,
+                          pmix_spawn_cbfunc_t done, void* data) {
+  std::vector<Program> programs;
+  std::vector<Host> hosts;
+  for (const pmix_app_t& app : std::span(apps, count)) {
+    if (app.maxprocs < 1) return PMIX_ERR_BAD_PARAM;
+    programs.push_back(program_of(app));
+    for (const pmix_info_t& item : std::span(app.info, app.ninfo)) {
+      if (std::string_view(item.key) != PMIX_HOST || item.value.type != PMIX_STRING) continue;
+      hosts.push_back({item.value.data.string});
+    }
+  }
+  mailbox.post([=](PmixServer& server) {
+    server.on_spawn(programs, hosts, [=](const std::string& job) {
+      pmix_proc_t name = process_named(job, 0);
+      done(job.empty() ? PMIX_ERR_JOB_FAILED_TO_LAUNCH : PMIX_SUCCESS, name.nspace, data);
+    });
+  });
+  return PMIX_SUCCESS;
+}
+
 // All ranks are local, so their contributions are already the whole result.
 pmix_status_t serve_fence(const pmix_proc_t* /*members*/, std::size_t /*count*/,
                           const pmix_info_t* /*info*/, std::size_t /*infos*/, char* bytes,
@@ -127,6 +160,7 @@ PmixServer::PmixServer(const Topology& topology) : name_("mpiexec-" + std::to_st
   static pmix_server_module_t services{};
   services.abort = serve_abort;
   services.fence_nb = serve_fence;
+  services.spawn = serve_spawn;
 
   InfoList options;
   options.add(PMIX_SERVER_NSPACE, name_.c_str(), PMIX_STRING);
@@ -172,6 +206,11 @@ std::string PmixServer::add_job(const std::vector<Program>& programs, int univer
             "cannot register a rank");
   }
   return jobs_.back();
+}
+
+void PmixServer::remove_job(const std::string& job) {
+  PMIx_server_deregister_nspace(job.c_str(), nullptr, nullptr);
+  std::erase(jobs_, job);
 }
 
 void PmixServer::introduce(const std::string& job, int rank, Environment& environment) const {

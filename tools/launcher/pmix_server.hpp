@@ -15,12 +15,18 @@ class PmixServer {
 
   // Gives the job's namespace.
   std::string add_job(const std::vector<Program>& programs, int universe_size);
+  void remove_job(const std::string& job);
   // Adds what a rank needs to find the server.
   void introduce(const std::string& job, int rank, Environment& environment) const;
 
   // Clients' requests reach the main thread through this.
   void prepare(Poller& poller);
   std::function<void(int status, const std::string& message)> on_abort;
+  // The answer is the new job's namespace, or "" if it could not be started.
+  using SpawnAnswer = std::function<void(const std::string& job)>;
+  std::function<void(std::vector<Program> programs, const std::vector<Host>& hosts,
+                     SpawnAnswer answer)>
+      on_spawn;
 
  private:
   std::string name_;

@@ -91,7 +91,8 @@ class Proxy {
 int run_proxy(std::string_view encoded_programs) {
   const std::int64_t rank = parse_integer(environment_value("PMIX_RANK")).value_or(-1);
   std::int64_t first = 0;
-  for (const Program& program : decode_programs(encoded_programs)) {
+  for (int app = 0; Program program : decode_programs(encoded_programs)) {
+    program.environment[app_variable] = std::to_string(app++);
     if (rank >= first && rank < first + program.ranks) {
       Proxy(static_cast<int>(rank)).run(program);
       return 0;  // Whatever became of the rank: the launcher must not react to it.

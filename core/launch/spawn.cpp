@@ -1,0 +1,105 @@
+#include "core/launch/spawn.hpp"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "core/launch/pmix_client.hpp"
+
+namespace bulkhead {
+namespace {
+
+std::mutex spawn_mutex;
+// Children of ours that nobody else will reap. A fixed array, which no exit handler destroys.
+pid_t spawners[256];
+
+// With spawn_mutex held.
+void reap_spawners() {
+  for (pid_t& pid : spawners) {
+    if (pid != 0 && waitpid(pid, nullptr, WNOHANG) != 0) pid = 0;
+  }
+}
+
+std::vector<std::string> variables_starting_with(std::string_view prefix) {
+  std::vector<std::string> variables;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string_view variable = *entry;
+    if (variable.starts_with(prefix) && !variable.starts_with("_BULKHEAD_")) {
+      variables.emplace_back(variable);
+    }
+  }
+  return variables;
+}
+
+std::string own_mpiexec() {
+  Dl_info library{};
+  dladdr(&spawn_mutex, &library);
+  const std::string path = library.dli_fname ? library.dli_fname : "";
+  return path.substr(0, path.rfind('/') + 1) + BULKHEAD_PREFIX_FROM_LIBDIR "bin/mpiexec";
+}
+
+Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std::string& parent) {
+  // By name only: a command line is public, and the port's name holds its key.
+  std::vector<std::string> command{own_mpiexec(), "--launcher", "local", "--stdin",      "none",
+                                   "--bind-to",   "none",       "-x",    parent_variable};
+  for (const SpawnedProgram& program : programs) {
+    if (&program != &programs.front()) command.emplace_back(":");
+    if (!program.host.empty()) command.insert(command.end(), {"--host", program.host});
+    command.insert(command.end(),
+                   {"-n", std::to_string(program.ranks), "-wdir", program.directory, "--"});
+    for (const std::string& argument : program.arguments) {
+      if (argument == ":") {
+        return fail(MPI_ERR_SPAWN, "the argument \":\" needs the parent to run under mpiexec");
+      }
+      command.push_back(argument);
+    }
+  }
+  std::vector<std::string> variables = variables_starting_with("");
+  std::erase_if(variables, [](const std::string& entry) {
+    return entry.starts_with("BULKHEAD_INJECT=");  // It names the parent's ranks.
+  });
+  variables.push_back(parent);
+
+  reap_spawners();
+  pid_t* const slot = std::find(std::begin(spawners), std::end(spawners), 0);
+  if (slot == std::end(spawners)) {
+    return fail(MPI_ERR_SPAWN, "more than %zu spawned jobs at once need mpiexec",
+                std::size(spawners));
+  }
+  const int error = posix_spawn(slot, command[0].c_str(), nullptr, nullptr,
+                                pmix::c_strings(command).data(), pmix::c_strings(variables).data());
+  if (error == 0) return *slot;
+  *slot = 0;
+  return fail(MPI_ERR_SPAWN, "cannot run %s: %s", command[0].c_str(), std::strerror(error));
+}
+
+}  // namespace
+
+Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port) {
+  const std::lock_guard lock(spawn_mutex);
+  const std::string parent = parent_variable + ("=" + parent_port);
+  if (!pmix::server_named()) return start_mpiexec(programs, parent);
+  if (pmix::server_is_slurm()) {
+    return fail(MPI_ERR_SPAWN,
+                "Slurm cannot start new processes. Start spare ranks with the job instead");
+  }
+  std::vector<std::string> variables = variables_starting_with("BULKHEAD_");
+  variables.push_back(parent);
+  BULKHEAD_TRY(pmix::spawn(programs, variables));
+  return 0;
+}
+
+Status check_spawner(int pid) {
+  if (pid == 0) return {};
+  const std::lock_guard lock(spawn_mutex);
+  reap_spawners();
+  if (std::find(std::begin(spawners), std::end(spawners), pid) != std::end(spawners)) return {};
+  return fail(MPI_ERR_SPAWN, "the new processes ended before they had started MPI");
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,28 @@
+// Asking for new processes. These calls block, and need no lock.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/base/status.hpp"
+
+namespace bulkhead {
+
+// Names the port at which a spawned job meets its parents.
+inline constexpr char parent_variable[] = "_BULKHEAD_PARENT";
+
+struct SpawnedProgram {
+  std::vector<std::string> arguments;  // The first is the program.
+  int ranks = 0;
+  std::string directory;
+  std::string host;  // Empty: the launcher's choice.
+};
+
+// Through the launcher. A program that has none starts an mpiexec, and gets its pid; otherwise 0.
+// A failure is MPI_ERR_SPAWN. May throw.
+Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port);
+
+// MPI_ERR_SPAWN if the mpiexec that `spawn_job` gave has ended.
+Status check_spawner(int pid);
+
+}  // namespace bulkhead

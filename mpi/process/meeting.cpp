@@ -1,0 +1,156 @@
+#include "mpi/process/meeting.hpp"
+
+#include "collectives/collectives.hpp"
+#include "core/launch/inject.hpp"
+#include "ft/ft.hpp"
+
+namespace bulkhead {
+namespace {
+
+// What one root tells the other. The side's addresses follow.
+struct MeetingOffer {
+  static constexpr std::uint32_t current_version = 0x626d0001;
+  static constexpr std::uint64_t most_address_bytes = 1 << 30;
+
+  std::uint32_t version = current_version;
+  std::int32_t error = MPI_SUCCESS;
+  ContextRange range;
+  std::uint64_t address_bytes = 0;
+};
+
+// A revocation is the other side's own affair, and so is whatever else went wrong there.
+Status other_side_failed(int code) {
+  return fail(code == MPIX_ERR_PROC_FAILED ? code : MPI_ERR_OTHER,
+              "the other side could not do its part (error class %d)", code);
+}
+
+class Meeting {
+ public:
+  Meeting(Communicator& comm, int root, Rendezvous& rendezvous)
+      : comm_(comm), root_(root), rendezvous_(rendezvous) {}
+
+  Result<Ref<Communicator>> run() {
+    Result<Bytes> addresses = gather_addresses(comm_);
+    Status status = addresses.status();
+    if (is_root()) status = swap_offers(status, *addresses);
+    pass_point(Point::meeting_offered);
+    status = agree_on_success(comm_, make_intercommunicator(status));
+    if (is_root()) status = swap_verdicts(status);
+    pass_point(Point::meeting_confirmed);
+    return conclude(status);
+  }
+
+ private:
+  // The root's verdict travels in an agreement's flag, as the bits that it clears.
+  static constexpr int root_spoke = 1 << 20;
+  static constexpr int others_may_succeed = 1 << 21;
+  static constexpr int code_bits = root_spoke - 1;
+
+  bool is_root() const { return comm_.rank() == root_; }
+
+  Status swap_offers(Status own, const Bytes& addresses) {
+    try {
+      const Status swapped = try_swapping_offers(own, addresses);
+      if (!swapped.ok()) line_ = -1;
+      return own.ok() ? swapped : own;
+    } catch (const std::bad_alloc&) {
+      line_ = -1;
+      return fail(MPI_ERR_NO_MEM, "there is no memory for the other side's addresses");
+    }
+  }
+
+  Status try_swapping_offers(Status own, const Bytes& addresses) {
+    const MeetingOffer offer{
+        .error = own.code, .range = ContextRange::mint(), .address_bytes = addresses.size()};
+    if (own.code == MPIX_ERR_REVOKED) return own;
+    Status swapped;
+    do {
+      Result<int> reached = rendezvous_.reach(own, {&comm_});
+      BULKHEAD_TRY(reached.status());
+      line_ = *reached;
+      swapped = swap_values(line_, offer, theirs_, {&comm_});
+    } while (swapped.code == MPIX_ERR_PROC_FAILED && rendezvous_.has_alternatives());
+    BULKHEAD_TRY(swapped);
+    if (theirs_.version != offer.version || theirs_.address_bytes > offer.most_address_bytes) {
+      return fail(MPI_ERR_OTHER, "the other side is not this version of Bulkhead");
+    }
+    BULKHEAD_TRY(own);
+    if (theirs_.error != MPI_SUCCESS) return other_side_failed(theirs_.error);
+    if (offer.range.first.origin < theirs_.range.first.origin) theirs_.range = offer.range;
+    their_addresses_.resize(theirs_.address_bytes);
+    return transfer(line_, addresses, their_addresses_, {&comm_});
+  }
+
+  Status make_intercommunicator(Status own) {
+    theirs_.error = own.code;
+    const Status told = bcast(comm_, Data::raw(&theirs_, sizeof theirs_), root_);
+    BULKHEAD_TRY(own);
+    BULKHEAD_TRY(told);
+    if (theirs_.error != MPI_SUCCESS) {
+      return fail(theirs_.error, "the root, rank %d, could not meet the other side", root_);
+    }
+    BULKHEAD_TRY(spread_bytes(comm_, their_addresses_, root_));
+    try {
+      Result<Ref<Group>> remote = admit_group(their_addresses_);
+      BULKHEAD_TRY(remote.status());
+      made_ = Communicator::create(retain(comm_.group()), *remote, theirs_.range);
+    } catch (const std::bad_alloc&) {
+      return fail(MPI_ERR_NO_MEM, "there is no memory for a new communicator");
+    }
+    return handles.make_room();
+  }
+
+  Status swap_verdicts(Status own) {
+    if (line_ < 0) return own;
+    std::int32_t verdict = MPI_SUCCESS;
+    // A revocation does not end this wait: the other side's answer is certain to come.
+    const Status swapped = swap_values(line_, std::int32_t{own.code}, verdict, {});
+    BULKHEAD_TRY(own);
+    in_doubt_ = !swapped.ok();
+    BULKHEAD_TRY(swapped);
+    return verdict == MPI_SUCCESS ? Status{} : other_side_failed(verdict);
+  }
+
+  // Only the root knows the other side's verdict. A member that dies now is just a failed member.
+  Result<Ref<Communicator>> conclude(Status own) {
+    AgreeRequest round;
+    round.open(comm_, AgreementSeries::library);
+    round.contribute(is_root() ? ~(root_spoke | (in_doubt_ ? others_may_succeed : 0) | own.code)
+                               : ~0);
+    round.wait();
+    const int verdict = ~round.flag();
+    if (verdict == root_spoke) {
+      greet_guests(made_->partners());
+      return made_;
+    }
+    const bool root_died = (verdict & root_spoke) == 0;
+    if (own.ok() ? root_died || (verdict & others_may_succeed) != 0 : in_doubt_) {
+      greet_guests_in_doubt(made_->partners());
+      made_->revoke();
+    }
+    if (root_died) {
+      mark_shown(comm_.group().peer(root_));
+      return fail(MPIX_ERR_PROC_FAILED, "the root, rank %d, has died", root_);
+    }
+    const int code = verdict & code_bits;
+    if (code == own.code) return own;
+    return fail(code, "the root, rank %d, could not meet the other side", root_);
+  }
+
+  Communicator& comm_;
+  const int root_;
+  Rendezvous& rendezvous_;
+  int line_ = -1;
+  MeetingOffer theirs_;
+  Bytes their_addresses_;
+  Ref<Communicator> made_;
+  bool in_doubt_ = false;
+};
+
+}  // namespace
+
+Result<Ref<Communicator>> meet(Communicator& comm, int root, Rendezvous& rendezvous) {
+  return Meeting(comm, root, rendezvous).run();
+}
+
+}  // namespace bulkhead

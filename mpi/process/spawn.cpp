@@ -1,0 +1,193 @@
+#include "core/launch/spawn.hpp"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+
+#include "collectives/collectives.hpp"
+#include "core/launch/inject.hpp"
+#include "core/launch/job.hpp"
+#include "core/launch/report.hpp"
+#include "core/launch/settings.hpp"
+#include "core/launch/speak.hpp"
+#include "core/launch/words.hpp"
+#include "mpi/communicator/finishing.hpp"
+#include "mpi/process/meeting.hpp"
+#include "mpi/process/parent.hpp"
+#include "mpi/process/port.hpp"
+
+namespace bulkhead {
+namespace {
+
+int parent_handle = 0;  // Stale once the program has freed it.
+
+// The root's arguments, unchecked.
+struct SpawnOrder {
+  int count;
+  const char* const* commands;
+  char** const* arguments;
+  const int* ranks;
+  const void* infos;
+};
+
+std::string info_text(const Info* info, const char* key) {
+  const std::string* value = info ? info->find(key) : nullptr;
+  return value ? *value : "";
+}
+
+// The launcher's current directory may not be ours, so it gets no relative paths but PATH's.
+Result<SpawnedProgram> read_program(const char* command, char** arguments, int ranks,
+                                    const Info* info) {
+  if (!command || *command == '\0') return fail(MPI_ERR_ARG, "command is null or empty");
+  if (ranks < 0) return fail(MPI_ERR_ARG, "maxprocs is %d", ranks);
+  char here[PATH_MAX];
+  if (!getcwd(here, sizeof here)) return fail(MPI_ERR_SPAWN, "the current directory is gone");
+  const auto absolute = [&](const std::string& path) {
+    return path.starts_with('/') ? path : here + ("/" + path);
+  };
+  SpawnedProgram program{
+      {command}, ranks, absolute(info_text(info, "wdir")), info_text(info, "host")};
+  const std::string folders = info_text(info, "path") + ":.";
+  for (const std::string_view folder : *command == '/' ? Words{} : split(folders, ":")) {
+    const std::string candidate = absolute(std::string(folder) + "/" + command);
+    if (access(candidate.c_str(), X_OK) != 0 || access((candidate + "/").c_str(), F_OK) == 0)
+      continue;
+    program.arguments[0] = candidate;
+    break;
+  }
+  for (; arguments && *arguments; ++arguments) program.arguments.emplace_back(*arguments);
+  return program;
+}
+
+class Spawning final : public Rendezvous {
+ public:
+  explicit Spawning(const SpawnOrder& order) : order_(order) {}
+
+  Count ranks_asked_for() const {
+    Count total = 0;
+    for (int i = 0; order_.ranks && i < order_.count; ++i) total += std::max(order_.ranks[i], 0);
+    return total;
+  }
+
+  Result<int> reach(Status own, const Patience& patience) override {
+    BULKHEAD_TRY(own);
+    Result<std::vector<SpawnedProgram>> programs = read_order();
+    BULKHEAD_TRY(programs.status());
+    Port port;
+    BULKHEAD_TRY(port.open());
+    Result<int> spawner = [&] {
+      const Unlocked unlocked;
+      return spawn_job(*programs, port.name());
+    }();
+    BULKHEAD_TRY(spawner.status());
+    pass_point(Point::spawn_launched);
+    const Nanoseconds timeout = settings().start_timeout;
+    Result<Descriptor> accepted =
+        port.accept({patience.comm, timeout == 0 ? INT64_MAX : monotonic_now() + timeout},
+                    check_spawner, *spawner);
+    if (accepted.status().code == MPI_ERR_PORT) {
+      return fail(MPI_ERR_SPAWN, "the new processes did not call MPI_Init within %s",
+                  duration_text(timeout).c_str());
+    }
+    BULKHEAD_TRY(accepted.status());
+    socket_ = std::move(*accepted);
+    return socket_.get();
+  }
+
+ private:
+  Result<std::vector<SpawnedProgram>> read_order() const {
+    if (order_.count < 1 || !order_.commands || !order_.ranks) {
+      return fail(MPI_ERR_ARG, "count is %d, or an array is null", order_.count);
+    }
+    const Handles<Info> infos(order_.infos, order_.count);
+    if (!infos.absent()) BULKHEAD_TRY(infos.check("info", true));
+    std::vector<SpawnedProgram> programs;
+    for (int i = 0; i < order_.count; ++i) {
+      auto program =
+          read_program(order_.commands[i], order_.arguments ? order_.arguments[i] : nullptr,
+                       order_.ranks[i], infos.absent() ? nullptr : infos[i]);
+      BULKHEAD_TRY(program.status());
+      if (program->ranks > 0) programs.push_back(std::move(*program));
+    }
+    if (programs.empty()) return fail(MPI_ERR_ARG, "maxprocs is 0");
+    return programs;
+  }
+
+  const SpawnOrder order_;
+  Descriptor socket_;
+};
+
+Status spawn(const SpawnOrder& order, int root, Communicator& comm, NewCommunicator intercomm,
+             int* codes) {
+  BULKHEAD_TRY(check_intra(comm, "comm"));
+  Spawning spawning(order);
+  Count asked_for = comm.rank() == root ? spawning.ranks_asked_for() : 0;
+  // Only to fill in `codes` after an error. If it fails, so does the meeting.
+  if (!bcast(comm, Data::raw(&asked_for, sizeof asked_for), root).ok()) asked_for = 0;
+  const Status status =
+      finish_constructor(nullptr, meet(comm, root, spawning), intercomm, {&comm.handler()});
+  if (codes) std::fill_n(codes, asked_for, status.ok() ? MPI_SUCCESS : MPI_ERR_SPAWN);
+  return status;
+}
+
+class CallingParents final : public Rendezvous {
+ public:
+  Result<int> reach(Status /*own*/, const Patience& patience) override {
+    Result<Call> call = call_port(std::getenv(parent_variable), patience);
+    BULKHEAD_TRY(call.status());
+    report_called_parents();
+    BULKHEAD_TRY(await_welcome(*call, patience));
+    socket_ = std::move(call->socket);
+    return socket_.get();
+  }
+
+ private:
+  Descriptor socket_;
+};
+
+}  // namespace
+
+bool meet_parents(Communicator& world) {
+  if (!job().spawned) return true;
+  CallingParents calling;
+  Result<Ref<Communicator>> parents = meet(world, 0, calling);
+  if (!parents) {
+    if (world.rank() == 0) {
+      speak("%s: this spawned job is ending, because it could not join its parents: %s",
+            Signature().text, take_cause(parents.status().code));
+    }
+    return false;
+  }
+  auto& name = (*parents)->attach(std::make_unique<CommunicatorName>());
+  copy_string(name.text, sizeof name.text, "MPI_COMM_PARENT");
+  parent_handle = handles.publish(**parents);
+  report_joined_parents();
+  return true;
+}
+
+namespace api {
+
+Status comm_spawn(const char* command, char** argv, int maxprocs, MPI_Info info, int root,
+                  Communicator& comm, NewCommunicator intercomm, int* array_of_errcodes) {
+  return spawn({1, &command, &argv, &maxprocs, &info}, root, comm, intercomm, array_of_errcodes);
+}
+
+Status comm_spawn_multiple(int count, char** array_of_commands, char*** array_of_argv,
+                           const int* array_of_maxprocs, const MPI_Info* array_of_info, int root,
+                           Communicator& comm, NewCommunicator intercomm, int* array_of_errcodes) {
+  return spawn({count, array_of_commands, array_of_argv, array_of_maxprocs, array_of_info}, root,
+               comm, intercomm, array_of_errcodes);
+}
+
+Status comm_get_parent(NewCommunicator parent) {
+  if (Communicator* parents = handles.find<Communicator>(parent_handle)) {
+    // Each call gives the same handle, and one free ends it.
+    parent.set(0, *parents);
+    handles.withdraw(*parents);
+  }
+  return {};
+}
+
+}  // namespace api
+}  // namespace bulkhead

@@ -1,0 +1,91 @@
+#include "runtime/guest_watch.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "core/engine/notice.hpp"
+#include "core/launch/report.hpp"
+#include "core/launch/settings.hpp"
+
+namespace bulkhead {
+namespace {
+
+// Silence is counted in our own ticks, so the time for which this process was stopped is not.
+constexpr int guest_ticks_per_timeout = 5;
+
+// On our machine, a guest that waits for a CPU or a disk, or sits in a debugger, is excused.
+bool guest_is_excused(const Peer& peer, int pid) {
+  if (peer.node != self().node) return false;
+  char text[128];
+  std::snprintf(text, sizeof text, "/proc/%d/stat", pid);
+  const int file = open(text, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const ssize_t got = read(file, text, sizeof text - 1);
+  close(file);
+  text[std::max<ssize_t>(got, 0)] = '\0';
+  const char* name_end = std::strrchr(text, ')');
+  return name_end && name_end[1] == ' ' && name_end[2] != '\0' && std::strchr("RDt", name_end[2]);
+}
+
+}  // namespace
+
+void GuestWatch::start() {
+  auto watch = std::make_unique<GuestWatch>();
+  current_ = watch.get();
+  add_transport(std::move(watch));
+  observers().push_back(*current_);
+  set_notice_handler(Topic::guest, on_notice);
+  if (settings().failure_timeout != 0) add_duty(*current_);
+}
+
+GuestWatch::~GuestWatch() {
+  remove_duty(*this);
+  set_notice_handler(Topic::guest, nullptr);
+  current_ = nullptr;
+}
+
+void GuestWatch::tell(Peer& peer, Word word) {
+  send_notice(peer, Topic::guest, std::as_bytes(std::span(&word, 1)));
+}
+
+void GuestWatch::on_notice(Peer& from, std::span<const std::byte> bytes) {
+  const auto found = current_->guests.find(&from);
+  if (found == current_->guests.end() || bytes.size() != sizeof(Word)) return;
+  Guest& guest = found->second;
+  guest.heard = true;
+  guest.silent_ticks = 0;
+  guest.leaving |= static_cast<Word>(bytes[0]) == Word::leaving;
+  note_activity();
+}
+
+Nanoseconds GuestWatch::on_tick(Nanoseconds now) {
+  if (now >= next_tick_) {
+    next_tick_ = now + settings().failure_timeout / guest_ticks_per_timeout;
+    tick_is_due_ = true;
+    request_progress();
+  }
+  return next_tick_;
+}
+
+bool GuestWatch::poll() {
+  if (!tick_is_due_.load(std::memory_order_relaxed) || !tick_is_due_.exchange(false)) return false;
+  for (auto& [peer, guest] : guests) {
+    if (!guest.greeted) continue;
+    tell(*peer, Word::here);
+    if (guest.heard && !guest.connected) continue;  // No longer our concern.
+    if (++guest.silent_ticks <= guest_ticks_per_timeout || peer->reported) continue;
+    if (!guest.connected) {
+      report_departure(*peer);
+    } else if (!guest_is_excused(*peer, guest.pid)) {
+      // Where it runs under our own mpiexec, that kills it, so all others come to agree.
+      if (guest.heard) report_silent(peer->name.job, peer->name.rank);
+      report_death(*peer, DeathCause::silence);
+    }
+  }
+  return true;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,52 @@
+// Finds guests that have fallen silent. One that ends is found by the loss of its connection.
+// To the engine this is a transport that reaches nobody and reports deaths.
+#pragma once
+
+#include <atomic>
+#include <unordered_map>
+
+#include "core/engine/progress.hpp"
+#include "core/engine/service.hpp"
+#include "core/engine/transport.hpp"
+
+namespace bulkhead {
+
+class GuestWatch final : public Transport, Duty, Observer {
+ public:
+  struct Guest {
+    int pid = 0;
+    bool greeted = false;
+    bool connected = false;
+    bool heard = false;
+    bool leaving = false;
+    int silent_ticks = 0;
+  };
+  enum class Word : std::uint8_t { here, leaving };
+
+  // Null until `start`, and again once the transports have closed.
+  static GuestWatch* current() { return current_; }
+  static void start();  // May throw.
+  ~GuestWatch() override;
+
+  // The living only.
+  std::unordered_map<Peer*, Guest> guests;
+  static void tell(Peer& peer, Word word);
+
+  const char* name() const override { return "guests"; }
+  bool reaches(const Peer& /*peer*/) const override { return false; }
+  std::unique_ptr<Link> make_link(Peer& /*peer*/) override { return nullptr; }
+  bool poll() override;
+  bool prepare_to_sleep() override { return !tick_is_due_; }
+
+ private:
+  static void on_notice(Peer& from, std::span<const std::byte> bytes);
+  Nanoseconds on_tick(Nanoseconds now) override;
+  void on_death(Peer& peer) override { guests.erase(&peer); }
+  void on_departure(Peer& peer) override { guests.erase(&peer); }
+
+  static inline GuestWatch* current_ = nullptr;
+  Nanoseconds next_tick_ = 0;
+  std::atomic<bool> tick_is_due_{false};
+};
+
+}  // namespace bulkhead
