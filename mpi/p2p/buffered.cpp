@@ -15,7 +15,9 @@ class SendBuffer : public Counted {
  public:
   SendBuffer(void* address, Count size) : address(address), size(size) {}
 
-  bool has_room(Count bytes) const { return address == MPI_BUFFER_AUTOMATIC || bytes <= size - used; }
+  bool has_room(Count bytes) const {
+    return address == MPI_BUFFER_AUTOMATIC || bytes <= size - used;
+  }
   void complete_flushes() {
     while (!entries.empty() && entries.front().flush) entries.pop_front().flush->complete();
   }
@@ -69,7 +71,9 @@ Ref<SendBuffer> process_buffer;
 SendBuffer* buffer_in(const Attachment* attachment) {
   return attachment ? static_cast<const AttachedBuffer*>(attachment)->buffer.get() : nullptr;
 }
-SendBuffer* buffer_of(const Communicator& comm) { return buffer_in(comm.attachment<AttachedBuffer>()); }
+SendBuffer* buffer_of(const Communicator& comm) {
+  return buffer_in(comm.attachment<AttachedBuffer>());
+}
 SendBuffer* buffer_of(const Session& session) { return buffer_in(session.send_buffer.get()); }
 
 Ref<SendBuffer>& place_in(Communicator& comm) {
@@ -137,7 +141,9 @@ Status buffer_detach(void*& buffer_addr, Count& size) {
   return detach_from(process_buffer, buffer_addr, size);
 }
 Status buffer_flush() { return flush_buffer(process_buffer.get()); }
-Status buffer_iflush(Ref<Request>& request) { return start_flush(process_buffer.get(), nullptr, request); }
+Status buffer_iflush(Ref<Request>& request) {
+  return start_flush(process_buffer.get(), nullptr, request);
+}
 
 Status comm_attach_buffer(Communicator& comm, void* buffer, Count size) {
   return attach_to(place_in(comm), buffer, size);

@@ -12,7 +12,8 @@ Status outcome_of_exchange(Send& send, Receive& receive) {
 
 Status await_exchange(Send& send, Receive& receive, StatusOut status) {
   receive.await();
-  wait_until([&] { return !send.in_flight(); }, {send.awaited(), &receive.comm(), send.awaited_tag()});
+  wait_until([&] { return !send.in_flight(); },
+             {send.awaited(), &receive.comm(), send.awaited_tag()});
   status.set(receive.completion);
   return outcome_of_exchange(send, receive);
 }
@@ -33,9 +34,13 @@ class Exchange final : public Request, RequestListener {
     BULKHEAD_TRY(send_->cancel());
     return receive_->cancel();
   }
-  Status interruption() override { return receive_->in_flight() ? receive_->interruption() : Status{}; }
+  Status interruption() override {
+    return receive_->in_flight() ? receive_->interruption() : Status{};
+  }
   Status query() override { return outcome_of_exchange(*send_, *receive_); }
-  Peer* awaited() const override { return receive_->in_flight() ? receive_->awaited() : send_->awaited(); }
+  Peer* awaited() const override {
+    return receive_->in_flight() ? receive_->awaited() : send_->awaited();
+  }
 
  private:
   void on_complete(Request& /*half*/) override {
@@ -64,8 +69,8 @@ Status sendrecv(const void* sendbuf, Count sendcount, Datatype& sendtype, int de
   return await_exchange(send, receive, status);
 }
 
-Status sendrecv_replace(void* buf, Count count, Datatype& datatype, int dest, int sendtag, int source,
-                        int recvtag, Communicator& comm, StatusOut status) {
+Status sendrecv_replace(void* buf, Count count, Datatype& datatype, int dest, int sendtag,
+                        int source, int recvtag, Communicator& comm, StatusOut status) {
   const Data data = Data::of(buf, count, datatype);
   CopiedSend send(data);
   send.post_copy({comm, dest, sendtag});

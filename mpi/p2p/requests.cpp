@@ -56,7 +56,8 @@ class GeneralizedRequest final : public Request {
       const Unlocked unlocked;
       code = callback();
     }
-    return code == MPI_SUCCESS ? Status{} : fail(code, "the request's %s function gave %d", which, code);
+    return code == MPI_SUCCESS ? Status{}
+                               : fail(code, "the request's %s function gave %d", which, code);
   }
 
   MPI_Grequest_query_function* query_;
