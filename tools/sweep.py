@@ -209,8 +209,8 @@ def run_trials(options: argparse.Namespace, trials: list[Trial]) -> None:
             if sys.stderr.isatty():
                 bar = "#" * (24 * count // len(trials))
                 left = (time.monotonic() - start) * (len(trials) - count) / count
-                print(f"\r[{bar:24}] {count}/{len(trials)}, {failed} failed, {left:.0f}s left\033[K",
-                      end="", file=sys.stderr, flush=True)
+                print(f"\r[{bar:24}] {count}/{len(trials)}, {failed} failed, {left:.0f}s left",
+                      end="\033[K", file=sys.stderr, flush=True)
     finally:
         pool.shutdown(cancel_futures=True)
         if sys.stderr.isatty():
@@ -233,7 +233,7 @@ def print_table(options: argparse.Namespace, trials: list[Trial]) -> None:
         print(f"{mark} {place:{place_width}}  {call:{call_width}}  {tally(own)}")
     for (place, call), own in rows.items():
         for outcome in FAILURES:
-            if trial := next((trial for trial in own if trial.outcome == outcome), None):
+            for trial in [trial for trial in own if trial.outcome == outcome][:1]:
                 print(f"\n{place}: {outcome} when rank {trial.rank} died at {call}, "
                       f"visit {trial.visit}")
                 print("".join(f"    {line}\n" for line in trial.details[:16]), end="")

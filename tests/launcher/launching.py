@@ -32,7 +32,8 @@ def assert_refused(done, *words, status=None):
 
 @contextlib.contextmanager
 def running(bulkhead, *arguments, env=None, **options):
-    with subprocess.Popen([bulkhead.prefix / "bin/mpiexec", "--timeout", "60", *map(str, arguments)],
+    mpiexec = bulkhead.prefix / "bin/mpiexec"
+    with subprocess.Popen([mpiexec, "--timeout", "60", *map(str, arguments)],
                           env={**bulkhead.env, **(env or {})}, text=True, stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
         try:

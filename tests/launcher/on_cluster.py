@@ -54,8 +54,8 @@ def survivors(done):
 def test_placement_programs_and_streams(cluster, mpiexec):
     odd = shlex.quote("a :b --mca %41 $x\r")
     done = cluster(f"{mpiexec} -n 5 $steps init describe finalize : -n 1 $steps init describe "
-                   f"finalize && {mpiexec} -x V={odd} -n 1 sh -c 'cat; echo \"$V$1\" | od -c' - {odd}"
-                   f" < <(seq 3000)")
+                   f"finalize && {mpiexec} -x V={odd} -n 1 sh -c 'cat; echo \"$V$1\" | od -c'"
+                   f" - {odd} < <(seq 3000)")
     assert done.returncode == 0, done.stderr
     lines = done.stdout.splitlines()
     assert sorted(lines[:6]) == [f"{r} of 6 app {r // 5} on n{r // 2 + 1}" for r in range(6)]
@@ -83,7 +83,9 @@ def test_nothing_is_left_after_sigkill(cluster, mpiexec):
         exec 3< <({mpiexec.replace("mpiexec", "sh -c 'echo $$; exec mpiexec $*' -")} \
                   $steps init pid pause)
         read -r launcher <&3; ranks=$(head -6 <&3); kill -9 $launcher
-        for rank in $ranks; do timeout 30 tail -s 0.05 --pid $rank -f /dev/null && echo gone; done""")
+        for rank in $ranks; do
+            timeout 30 tail -s 0.05 --pid $rank -f /dev/null && echo gone
+        done""")
     assert done.stdout.split() == ["gone"] * 6, done.stderr
 
 
@@ -116,6 +118,19 @@ def test_without_mpiexec(cluster, launcher):
     assert survivors(done) == [1, 2, 3, 4, 5], done.stderr
     assert len(re.findall(r"rank 0 on n1.* ended without finalizing at", done.stderr)) == 1
     assert done.stdout.endswith("aborted\n") and "rank 3 on n2" in done.stderr
+
+
+def test_slurm_cannot_spawn(cluster):
+    done = cluster(f"{SRUN} $steps init spawn")
+    assert "Slurm cannot start new processes" in done.stderr and done.returncode != 0
+
+
+def test_replacing_ranks_under_prterun(bulkhead, cluster):
+    replace = bulkhead.compile(ROOT / "tests/process/replace.c")
+    done = cluster("prterun --allow-run-as-root --host n1:4,n2:4 -n 3 --map-by node --bind-to none "
+                   "--runtime-options recoverable,notifyerrors -x BULKHEAD_INTERFACES=eth0 "
+                   f"{replace} 4 9")
+    assert done.stdout == "whole after 4 rounds\n" * 3, done.stderr
 
 
 def test_srun_refusals(cluster):

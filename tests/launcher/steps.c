@@ -99,6 +99,10 @@ static void take_step(const char* step, int number) {
     abort_from_threads(number);
   } else if (!strcmp(step, "abort-part")) {
     abort_part(number);
+  } else if (!strcmp(step, "spawn")) {
+    MPI_Comm children;
+    MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
+                   MPI_ERRCODES_IGNORE);
   } else if (!strcmp(step, "raise")) {
     raise(number);
   } else if (!strcmp(step, "exit")) {

@@ -51,7 +51,8 @@ def test_stack_trace(bulkhead):
 
 
 def test_delay_for_a_debugger(bulkhead):
-    assert run_steps(bulkhead, 2, "init abort=7", env={"BULKHEAD_ABORT_DELAY": "50ms"}).returncode == 7
+    done = run_steps(bulkhead, 2, "init abort=7", env={"BULKHEAD_ABORT_DELAY": "50ms"})
+    assert done.returncode == 7
     with running(bulkhead, bulkhead.compile(STEPS), "init", "abort=7",
                  env={"BULKHEAD_ABORT_DELAY": "forever"}) as job:
         job.stderr.readline()

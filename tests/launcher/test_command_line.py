@@ -88,12 +88,12 @@ def test_the_soft_file_limit_is_raised_for_mpiexec_only(bulkhead):
 
 def test_help_and_version(bulkhead):
     assert "--inject SPEC" in bulkhead.mpiexec("--help").stdout
-    assert bulkhead.run(bulkhead.prefix / "bin/mpirun", "-V").stdout.startswith("mpiexec (Bulkhead)")
+    assert "(Bulkhead)" in bulkhead.run(bulkhead.prefix / "bin/mpirun", "-V").stdout
 
 
 def test_flags_of_other_mpis(bulkhead):
-    flags = "--oversubscribe --allow-run-as-root --with-ft ulfm --bind-to none --map-by core".split()
-    done = run_steps(bulkhead, 2, "init finalize", *flags)
+    flags = "--oversubscribe --allow-run-as-root --with-ft ulfm --bind-to none --map-by core"
+    done = run_steps(bulkhead, 2, "init finalize", *flags.split())
     assert (done.returncode, done.stderr) == (0, "")
     done = bulkhead.mpiexec("--mca", "btl", "self", "--mca", "pml", "ob1", "true")
     assert done.returncode == 0

@@ -40,7 +40,8 @@ def test_a_terminal_shows_prompts_and_is_read(bulkhead):
     pid, terminal = pty.fork()
     if pid == 0:
         os.execv(bulkhead.prefix / "bin/mpiexec", [
-            "mpiexec", "--timeout", "30", "sh", "-c", 'printf "name? "; read x; exit "$x"', ":", "true"])
+            "mpiexec", "--timeout", "30", "sh", "-c", 'printf "name? "; read x; exit "$x"',
+            ":", "true"])
     assert os.read(terminal, 100) == b"name? "
     os.write(terminal, b"42\n")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 42

@@ -42,6 +42,15 @@ def test_passes_the_cured_program(bulkhead):
         (0, 1), (0, 2), (2, 1), (2, 2)}
 
 
+@pytest.mark.parametrize("name, size", [("solver", 6), ("master_workers", 8)])
+def test_passes_the_examples(bulkhead, name, size):
+    program = bulkhead.compile(ROOT / f"examples/{name}.c", "-O1")
+    answer = bulkhead.mpiexec(program, size).stdout.strip()
+    done = sweep(bulkhead, "-n", 3, "-j", 2, "--timeout", "30s", "--check",
+                 f"grep -qxF {shlex.quote(answer)}", program, size)
+    assert done.returncode == 0 and " recovered" in done.stdout, done.stdout + done.stderr
+
+
 def test_sweeps_recovery_code(bulkhead):
     done = sweep(bulkhead, "--inject", "kill:rank=1", "--calls", "*shrink",
                  bulkhead.compile(PLANTED, "-DFIXED"))

@@ -89,6 +89,7 @@ int main(int argc, char** argv) {
     CHECK(!all_succeeded(comm, MPI_Barrier(comm)));
     comm = repair(comm, argv);
   }
+  if (comm != MPI_COMM_NULL) printf("whole after %d rounds\n", rounds);
   OK(MPI_Finalize());
   return 0;
 }
