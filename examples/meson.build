@@ -1,1 +1,4 @@
-install_data('hash_table.c', 'master_workers.c', 'planted_bug.c', 'solver.sbatch', 'solver.c', install_dir: get_option('datadir') / 'bulkhead/examples')
+install_data(
+  'conjugate_gradients.cpp', 'hash_table.c', 'heat.c', 'master_workers.c', 'planted_bug.c',
+  'solver.c', 'solver.sbatch',
+  install_dir: get_option('datadir') / 'bulkhead/examples')

@@ -11,6 +11,7 @@ foreach chapter : [
     chapter_tables += files('../mpi' / chapter / 'calls.toml')
   endif
 endforeach
+chapter_tables += files('../recovery/calls.toml')
 
 # The library's own code includes only mpi-types.h, so that a new call does not rebuild all of it.
 mpi_headers = custom_target('mpi_headers',
@@ -20,6 +21,6 @@ mpi_headers = custom_target('mpi_headers',
   depend_files: chapter_tables,
   install: true,
   install_dir: [get_option('includedir'), false, false])
-install_headers('mpi-ext.h')
+install_headers('mpi-ext.h', 'mpi-recovery.hpp')
 
 public_headers = declare_dependency(sources: mpi_headers, include_directories: '.')

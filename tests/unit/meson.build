@@ -5,6 +5,7 @@ executable('unit-tests',
   files(
     'base_test.cpp',
     'datatype_test.cpp',
+    'keepers_test.cpp',
   ),
   dependencies: [internal, doctest], link_with: [doctest_main, parts],
   override_options: ['unity=on', 'unity_size=1000', 'optimization=0'])

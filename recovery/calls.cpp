@@ -1,0 +1,106 @@
+// The kit's state hangs on the program's communicator, and moves to the new one at each repair.
+#include "core/base/memory.hpp"
+#include "mpi/entry/entry.hpp"
+#include "mpi/environment/attributes.hpp"
+#include "recovery/store.hpp"
+
+namespace bulkhead::api {
+namespace {
+
+struct RecoveryKit final : Attachment {
+  static constexpr CommunicatorSlot slot = CommunicatorSlot::recovery;
+
+  explicit RecoveryKit(kit::Options options) : store(crew, std::move(options)) {}
+
+  kit::Crew crew;
+  kit::Store store;
+};
+
+Result<RecoveryKit*> kit_of(Communicator& comm) {
+  if (auto* found = comm.attachment<RecoveryKit>()) return found;
+  return fail(MPI_ERR_COMM, "the communicator is not from MPIX_Recovery_begin or _repair");
+}
+
+Ref<Communicator> hand_over(std::unique_ptr<RecoveryKit> kit, const Communicator& parent) {
+  Ref<Communicator> comm = kit->crew.make_communicator();
+  const Status inherited = comm->set_handler(parent.handler());
+  BULKHEAD_INVARIANT(inherited.ok());
+  comm->attach(std::move(kit));
+  return comm;
+}
+
+}  // namespace
+
+Status recovery_begin(Communicator& all, int spares, const Info& info, Ref<Communicator>& comm,
+                      bool& is_replacement) {
+  if (all.is_inter()) return fail(MPI_ERR_COMM, "the communicator is an intercommunicator");
+  if (spares >= all.size()) {
+    return fail(MPI_ERR_ARG, "%d spares would leave none of the %d ranks to work", spares,
+                all.size());
+  }
+  std::unique_ptr<RecoveryKit> kit;
+  bool shrinks = false;
+  {
+    // Leaving here for lack of memory would keep the others waiting.
+    const ReserveScope reserve;
+    Result<kit::Options> options = kit::Options::parse(info);
+    if (!options) return options.status();
+    shrinks = options->shrinks;
+    kit = std::make_unique<RecoveryKit>(std::move(*options));
+  }
+  BULKHEAD_TRY(kit->crew.assemble(all, spares, shrinks));
+  if (!kit->crew.seated()) return {};
+  is_replacement = kit->crew.is_replacement();
+  comm = hand_over(std::move(kit), all);
+  return {};
+}
+
+Status recovery_repair(Held<Communicator> comm) {
+  Result<RecoveryKit*> kit = kit_of(*comm);
+  if (!kit) return kit.status();
+  BULKHEAD_TRY(handles.make_room_for_recovery());
+  comm->revoke();
+  BULKHEAD_TRY((*kit)->crew.repair());
+  const Ref<Communicator> successor = hand_over(comm->detach<RecoveryKit>(), *comm);
+  const Status status = raise_on(comm.get(), delete_attributes(*comm));
+  comm.replace(*successor);
+  return status;
+}
+
+Status recovery_end(Held<Communicator> comm) {
+  Result<RecoveryKit*> kit = kit_of(*comm);
+  if (!kit) return kit.status();
+  BULKHEAD_TRY((*kit)->crew.end());
+  BULKHEAD_TRY(delete_attributes(*comm));
+  comm.free();
+  return {};
+}
+
+Status recovery_protect(Communicator& comm, int id, void* buf, Count count, Datatype& datatype) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  if (!kit) return kit.status();
+  (*kit)->store.protect(id, {Data::of(buf, count, datatype), retain(datatype)});
+  return {};
+}
+
+Status recovery_commit(Communicator& comm) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  return kit ? (*kit)->store.commit() : kit.status();
+}
+
+Status recovery_restore(Communicator& comm, Count& version) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  return kit ? (*kit)->store.restore(version) : kit.status();
+}
+
+Status recovery_read(Communicator& comm, int first_rank, int id, void* buf, Count count,
+                     Datatype& datatype, Count& received) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  if (!kit) return kit.status();
+  Count bytes = 0;
+  BULKHEAD_TRY((*kit)->store.read(first_rank, id, Data::of(buf, count, datatype), bytes));
+  received = datatype.size == 0 ? 0 : bytes / datatype.size;
+  return {};
+}
+
+}  // namespace bulkhead::api

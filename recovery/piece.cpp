@@ -1,0 +1,60 @@
+#include "recovery/piece.hpp"
+
+namespace bulkhead::kit {
+namespace {
+
+struct PieceEntry {
+  Count id;
+  Count length;
+};
+
+constexpr Count table_size(Count entries) {
+  return static_cast<Count>(sizeof entries + entries * sizeof(PieceEntry));
+}
+
+}  // namespace
+
+void Piece::resize(Count size) {
+  if (size > capacity_ || size < capacity_ / 2) {
+    *this = {};
+    bytes_.reset(new std::byte[size]);
+    capacity_ = size;
+  }
+  size_ = size;
+}
+
+void Piece::pack(const ProtectedBuffers& buffers) {
+  const auto count = static_cast<Count>(buffers.size());
+  Count total = table_size(count);
+  for (const auto& [id, buffer] : buffers) {
+    if (__builtin_add_overflow(total, buffer.data.bytes, &total)) throw std::bad_alloc();
+  }
+  resize(total);
+  std::memcpy(bytes_.get(), &count, sizeof count);
+  Count index = 0;
+  Count offset = table_size(count);
+  for (const auto& [id, buffer] : buffers) {
+    const PieceEntry entry{id, buffer.data.bytes};
+    std::memcpy(bytes_.get() + table_size(index++), &entry, sizeof entry);
+    buffer.data.read(0, entry.length, bytes_.get() + offset);
+    offset += entry.length;
+  }
+}
+
+std::optional<std::span<const std::byte>> Piece::find(int id) const {
+  Count count = 0;
+  if (size_ < table_size(0)) return std::nullopt;
+  std::memcpy(&count, bytes_.get(), sizeof count);
+  if (count < 0 || count > size_ || table_size(count) > size_) return std::nullopt;
+  Count offset = table_size(count);
+  for (Count index = 0; index < count; ++index) {
+    PieceEntry entry{};
+    std::memcpy(&entry, bytes_.get() + table_size(index), sizeof entry);
+    if (entry.length < 0 || entry.length > size_ - offset) return std::nullopt;
+    if (entry.id == id) return bytes().subspan(offset, entry.length);
+    offset += entry.length;
+  }
+  return std::nullopt;
+}
+
+}  // namespace bulkhead::kit

@@ -1,0 +1,46 @@
+// One seat's part of a checkpoint, and a process's share of a whole one.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/datatype/datatype.hpp"
+#include "recovery/crew.hpp"
+
+namespace bulkhead::kit {
+
+struct ProtectedBuffer {
+  Data data;
+  Ref<Datatype> type;
+};
+using ProtectedBuffers = std::map<int, ProtectedBuffer>;
+
+// In 64-bit words: the number of buffers, and each one's id and length. Then their packed bytes.
+class Piece {
+ public:
+  // The contents are then undefined. It keeps its memory if that fits.
+  void resize(Count size);
+  std::span<std::byte> bytes() const { return {bytes_.get(), static_cast<std::size_t>(size_)}; }
+  Data data() const { return Data::raw(bytes_.get(), size_); }
+  Count size() const { return size_; }
+
+  void pack(const ProtectedBuffers& buffers);
+  // Checks the layout, since a piece may come from a file.
+  std::optional<std::span<const std::byte>> find(int id) const;
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  Count size_ = 0;
+  Count capacity_ = 0;
+};
+
+struct Checkpoint {
+  Count version = 0;
+  std::vector<Count> sizes;      // Of each seat's piece; 0 if the seat was empty.
+  std::map<Seat, Piece> pieces;  // Those that are kept here.
+};
+
+}  // namespace bulkhead::kit

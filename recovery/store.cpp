@@ -1,0 +1,325 @@
+#include "recovery/store.hpp"
+
+#include <atomic>
+#include <cinttypes>
+#include <csignal>
+
+#include "collectives/collectives.hpp"
+#include "core/engine/message.hpp"
+#include "core/engine/progress.hpp"
+#include "recovery/archive.hpp"
+#include "recovery/placement.hpp"
+
+namespace bulkhead::kit {
+namespace {
+
+constinit std::atomic<unsigned> disk_signals{0};
+
+// The handler stays: a signal that comes while the job is ending should not kill it.
+void catch_disk_signal(int number) {
+  struct sigaction action {};
+  action.sa_handler = [](int) { disk_signals.fetch_add(1, std::memory_order_relaxed); };
+  action.sa_flags = SA_RESTART;
+  sigaction(number, &action, nullptr);
+}
+
+// Messages that are planned first and then run together, so that none is in flight at a throw.
+class Exchange {
+ public:
+  explicit Exchange(Communicator& comm) : comm_(comm) {}
+
+  void send(Data data, int to, int tag) { sends_.push_back({make<Send>(), data, to, tag}); }
+  const Receive& receive(Data data, int from, int tag) {
+    return *receives_.emplace_back(Planned<Receive>{make<Receive>(), data, from, tag}).transfer;
+  }
+
+  // A receive that is cut short is the caller's to report.
+  Status run() {
+    for (auto& each : receives_) each.transfer->post(each.data, {comm_, each.rank, each.tag});
+    for (auto& each : sends_) each.transfer->post(each.data, {comm_, each.rank, each.tag});
+    for (auto& each : receives_) finish(*each.transfer);
+    for (auto& each : sends_) finish(*each.transfer);
+    return status_;
+  }
+
+ private:
+  template <class Kind>
+  struct Planned {
+    Ref<Kind> transfer;
+    Data data;
+    int rank;
+    int tag;
+  };
+
+  void finish(Transfer& transfer) {
+    wait_until([&] { return !transfer.in_flight(); }, {transfer.awaited(), &comm_});
+    const int code = transfer.completion.error;
+    if (code == MPI_SUCCESS || code == MPI_ERR_TRUNCATE || !status_.ok()) return;
+    status_ = transfer.query();
+    comm_.revoke();
+  }
+
+  Communicator& comm_;
+  std::vector<Planned<Send>> sends_;
+  std::vector<Planned<Receive>> receives_;
+  Status status_;
+};
+
+Status too_small(int id, Count saved, Count room) {
+  return fail(MPI_ERR_TRUNCATE,
+              "buffer %d has %" PRId64 " bytes in the checkpoint, and room for %" PRId64, id, saved,
+              room);
+}
+
+}  // namespace
+
+// What all members together hold of one checkpoint. Its words are combined by maximum.
+class Store::Survey {
+ public:
+  Survey(const Store& store, const Checkpoint& own)
+      : store_(store), own_(own), stride_(first_keeper + store.keepers_[0].size()) {}
+
+  Status take() {
+    const int rank = store_.crew_.inner().rank();
+    words_.assign(first_seat + seats() * stride_, 0);
+    words_[version_word] = own_.version;
+    words_[history_word] = store_.knows_history_ || !store_.crew_.is_replacement();
+    for (Seat seat = 0; seat < seats() && own_.version > 0; ++seat) {
+      word(seat, size_word) = own_.sizes[seat];
+      if (!own_.pieces.contains(seat)) continue;
+      word(seat, source_word) = rank + 1;
+      const std::vector<int>& keepers = keepers_of(seat);
+      for (std::size_t index = 0; index < keepers.size(); ++index) {
+        word(seat, first_keeper + index) = keepers[index] == rank;
+      }
+    }
+    return allreduce(store_.crew_.inner(), words_.data(), std::ssize(words_), MPI_MAX);
+  }
+
+  Count version() const { return words_[version_word]; }
+
+  Status check_whole() {
+    if (!words_[history_word]) {
+      return fail(MPI_ERR_OTHER, "every rank that held a checkpoint has died");
+    }
+    for (Seat seat = 0; seat < seats(); ++seat) {
+      if (word(seat, size_word) == 0 || word(seat, source_word) != 0) continue;
+      return fail(MPI_ERR_OTHER, "every copy of rank %d's part of checkpoint %" PRId64 " is lost",
+                  seat, version());
+    }
+    return {};
+  }
+
+  // Brings each piece to all who should keep it. Those that arrive go to `fresh`.
+  Status spread(Checkpoint& fresh) {
+    Communicator& comm = store_.crew_.inner();
+    Exchange exchange(comm);
+    fresh.version = version();
+    fresh.sizes.resize(seats());
+    for (Seat seat = 0; seat < seats(); ++seat) {
+      fresh.sizes[seat] = word(seat, size_word);
+      const int source = static_cast<int>(word(seat, source_word) - 1);
+      const std::vector<int>& keepers = keepers_of(seat);
+      for (std::size_t index = 0; index < keepers.size() && source >= 0; ++index) {
+        if (word(seat, first_keeper + index)) continue;
+        if (source == comm.rank()) exchange.send(own_.pieces.at(seat).data(), keepers[index], seat);
+        if (keepers[index] != comm.rank()) continue;
+        fresh.pieces[seat].resize(fresh.sizes[seat]);
+        exchange.receive(fresh.pieces[seat].data(), source, seat);
+      }
+    }
+    return exchange.run();
+  }
+
+ private:
+  static constexpr std::size_t version_word = 0, history_word = 1, first_seat = 2;
+  static constexpr std::size_t size_word = 0, source_word = 1, first_keeper = 2;
+
+  Seat seats() const { return store_.crew_.seat_count(); }
+  Count& word(Seat seat, std::size_t which) { return words_[first_seat + seat * stride_ + which]; }
+  const std::vector<int>& keepers_of(Seat seat) const {
+    return store_.keepers_[store_.home_of(seat)];
+  }
+
+  const Store& store_;
+  const Checkpoint& own_;
+  std::size_t stride_;
+  std::vector<Count> words_;
+};
+
+Store::Store(Crew& crew, Options options) : crew_(crew), options_(std::move(options)) {
+  if (options_.disk_signal != 0) catch_disk_signal(options_.disk_signal);
+  signals_seen_ = disk_signals.load(std::memory_order_relaxed);
+}
+
+void Store::protect(int id, ProtectedBuffer buffer) {
+  if (buffer.data.bytes == 0) {
+    buffers_.erase(id);
+  } else {
+    buffers_[id] = std::move(buffer);
+  }
+}
+
+void Store::follow_crew() {
+  const Communicator& comm = crew_.inner();
+  if (!keepers_.empty() && keepers_for_ == comm.context()) return;
+  std::vector<int> machines;
+  machines.reserve(comm.size());
+  for (const Peer* peer : comm.group().members()) machines.push_back(peer->node);
+  keepers_ = choose_keepers(machines, options_.copies);
+  keepers_for_ = comm.context();
+}
+
+int Store::home_of(Seat seat) const {
+  const int rank = crew_.rank_of(seat);
+  return rank == MPI_UNDEFINED ? seat % crew_.inner().size() : rank;
+}
+
+Status Store::build_next() {
+  follow_crew();
+  Communicator& comm = crew_.inner();
+  const auto is_kept_here = [&](int rank) {
+    return rank != MPI_UNDEFINED &&
+           std::count(keepers_[rank].begin(), keepers_[rank].end(), comm.rank()) > 0;
+  };
+  std::erase_if(next_.pieces,
+                [&](const auto& old) { return !is_kept_here(crew_.rank_of(old.first)); });
+  Piece& own = next_.pieces[crew_.own_seat()];
+  own.pack(buffers_);
+
+  // A replacement that has not restored does not know the version.
+  std::vector<Count> words(crew_.seat_count() + 1);
+  words[crew_.own_seat()] = own.size();
+  words.back() = current_.version + 1;
+  BULKHEAD_TRY(allreduce(comm, words.data(), std::ssize(words), MPI_MAX));
+  next_.version = words.back();
+  words.pop_back();
+  next_.sizes = std::move(words);
+
+  Exchange exchange(comm);
+  for (const int keeper : keepers_[comm.rank()]) {
+    if (keeper != comm.rank()) exchange.send(own.data(), keeper, crew_.own_seat());
+  }
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    if (rank == comm.rank() || !is_kept_here(rank)) continue;
+    const Seat seat = crew_.seat_of(rank);
+    next_.pieces[seat].resize(next_.sizes[seat]);
+    exchange.receive(next_.pieces[seat].data(), rank, seat);
+  }
+  return exchange.run();
+}
+
+Status Store::commit() {
+  constexpr int disk_can_wait = 2;
+  const unsigned signals = disk_signals.load(std::memory_order_relaxed);
+  if (options_.disk_signal != 0 && std::exchange(signals_seen_, signals) != signals)
+    owes_disk_ = true;
+  int flags = owes_disk_ ? 0 : disk_can_wait;
+  BULKHEAD_TRY(crew_.together([&] { return build_next(); }, flags));
+  std::swap(current_, next_);
+  spread_for_ = crew_.inner().context();
+  knows_history_ = true;
+
+  if (options_.directory.empty()) return {};
+  owes_disk_ = !(flags & disk_can_wait) || current_.version % options_.disk_interval == 0;
+  if (!owes_disk_) return {};
+  Status outcome;
+  BULKHEAD_TRY(
+      crew_.together([&] { return save_to_disk(crew_, options_.directory, current_, outcome); }));
+  owes_disk_ = false;
+  return outcome;
+}
+
+// What it adds to the current checkpoint, or with `from_disk` replaces it with, is in `fresh`.
+Status Store::gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome) {
+  follow_crew();
+  Survey in_memory(*this, current_);
+  BULKHEAD_TRY(in_memory.take());
+  outcome = crew_.announce(in_memory.check_whole());
+  if (outcome.ok() && in_memory.version() > 0) return in_memory.spread(fresh);
+  if (options_.directory.empty()) return {};
+
+  std::vector<Seat> seats;
+  for (Seat seat = 0; seat < crew_.seat_count(); ++seat) {
+    if (home_of(seat) == crew_.inner().rank()) seats.push_back(seat);
+  }
+  BULKHEAD_TRY(load_from_disk(crew_, options_.directory, seats, fresh, outcome));
+  if (fresh.version == 0) return {};
+  outcome = {};
+  from_disk = true;
+  Survey on_disk(*this, fresh);
+  BULKHEAD_TRY(on_disk.take());
+  return on_disk.spread(fresh);
+}
+
+Status Store::restore(Count& version) {
+  Checkpoint fresh;
+  bool from_disk = false;
+  Status outcome;
+  BULKHEAD_TRY(crew_.together([&] { return gather_latest(fresh, from_disk, outcome); }));
+  BULKHEAD_TRY(outcome);
+  if (!from_disk) fresh.pieces.merge(current_.pieces);
+  current_ = std::move(fresh);
+  spread_for_ = crew_.inner().context();
+  knows_history_ = true;
+  version = current_.version;
+  return fill_buffers();
+}
+
+Status Store::fill_buffers() const {
+  const auto own = current_.pieces.find(crew_.own_seat());
+  if (own == current_.pieces.end()) return {};
+  for (const bool copies : {false, true}) {
+    for (const auto& [id, buffer] : buffers_) {
+      const auto saved = own->second.find(id);
+      if (!saved) continue;
+      const Count size = std::ssize(*saved);
+      if (size > buffer.data.bytes) return too_small(id, size, buffer.data.bytes);
+      if (copies) buffer.data.write(0, size, saved->data());
+    }
+  }
+  return {};
+}
+
+Status Store::read(Seat seat, int id, Data into, Count& bytes) {
+  Communicator& comm = crew_.inner();
+  if (!(spread_for_ == comm.context())) {
+    return fail(MPI_ERR_OTHER, "MPIX_Recovery_restore or MPIX_Recovery_commit must come first");
+  }
+  const bool exists = seat >= 0 && seat < crew_.seat_count();
+  Status outcome;
+  if (!exists && seat != MPI_PROC_NULL) {
+    outcome =
+        fail(MPI_ERR_RANK, "first_rank is %d, but there were %d ranks", seat, crew_.seat_count());
+  }
+  BULKHEAD_TRY(crew_.together([&]() -> Status {
+    struct Wish {
+      Seat seat;
+      int id;
+    };
+    const Wish own{exists ? seat : MPI_PROC_NULL, id};
+    std::vector<Wish> wishes(comm.size());
+    BULKHEAD_TRY(allgather(comm, &own, wishes.data(), sizeof own));
+
+    Exchange exchange(comm);
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      const Wish wish = wishes[rank];
+      if (wish.seat == MPI_PROC_NULL || home_of(wish.seat) != comm.rank()) continue;
+      const auto piece = current_.pieces.find(wish.seat);
+      const auto saved =
+          piece == current_.pieces.end() ? std::nullopt : piece->second.find(wish.id);
+      exchange.send(saved ? Data::raw(saved->data(), std::ssize(*saved)) : Data{}, rank, 0);
+    }
+    const Receive& answer = exchange.receive(into, exists ? home_of(seat) : MPI_PROC_NULL, 0);
+    BULKHEAD_TRY(exchange.run());
+    bytes = answer.completion.bytes;
+    if (answer.completion.error == MPI_ERR_TRUNCATE) {
+      outcome = fail(MPI_ERR_TRUNCATE, "rank %d's buffer %d has more than %" PRId64 " bytes", seat,
+                     id, into.bytes);
+    }
+    return {};
+  }));
+  return outcome;
+}
+
+}  // namespace bulkhead::kit

@@ -1,0 +1,43 @@
+// Checkpoints in memory: commit, restore and read.
+#pragma once
+
+#include "recovery/options.hpp"
+#include "recovery/piece.hpp"
+
+namespace bulkhead::kit {
+
+// A new checkpoint is built beside the current one, and replaces it only after an agreement. So
+// every seated member has the same version, or, being a replacement, none.
+class Store {
+ public:
+  Store(Crew& crew, Options options);
+
+  void protect(int id, ProtectedBuffer buffer);
+  Status commit();
+  Status restore(Count& version);
+  Status read(Seat seat, int id, Data into, Count& bytes);
+
+ private:
+  class Survey;
+
+  void follow_crew();
+  // The member that is sure to hold a seat's piece after a commit or a restore.
+  int home_of(Seat seat) const;
+  Status build_next();
+  Status gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome);
+  Status fill_buffers() const;
+
+  Crew& crew_;
+  Options options_;
+  ProtectedBuffers buffers_;
+  Checkpoint current_;
+  Checkpoint next_;                        // Between commits it only keeps its memory.
+  std::vector<std::vector<int>> keepers_;  // By rank.
+  Context keepers_for_;
+  Context spread_for_;  // The crew for which `home_of` holds.
+  bool knows_history_ = false;
+  bool owes_disk_ = false;
+  unsigned signals_seen_ = 0;
+};
+
+}  // namespace bulkhead::kit
