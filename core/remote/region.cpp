@@ -36,7 +36,8 @@ std::size_t whole_pages(std::size_t bytes) {
 }
 
 bool all_fit_cpu_atomics(const Access& access, std::byte* base) {
-  bool fit = true;
+  bool fit = fits_cpu_atomic(*access.element, nullptr);
+  if (!fit) return false;
   for_each_run(access, 0, access.place.bytes, [&](Count offset, Count /*bytes*/) {
     fit = fit && fits_cpu_atomic(*access.element, base + offset);
   });
@@ -104,7 +105,7 @@ void Region::join(int rank, const Description& description) {
     }
   }
   // Such a member's messages must be served promptly, and a shared core must be given up.
-  if (!member.memory || node_is_crowded()) progress_mask_ = member.memory ? progress_mask_ & 15 : 0;
+  if (!member.memory || node_is_crowded()) progress_mask_ = 7;
 }
 
 Status Region::explain(int code, int rank) const {
@@ -160,8 +161,8 @@ Status Region::start(int rank, const Access& access, Request* done) {
     apply(access, base, contended_ || !own);
   } else if (own) {
     BULKHEAD_TRY(apply_to_own_exposure(access));
-  } else if (base) {
-    // It must take effect before later loads and stores can overtake it.
+  } else if (base && access.place.layout && fits_cpu_atomic(*access.element, nullptr)) {
+    // Some of its elements may be aligned, and later CPU atomics must not overtake it there.
     BULKHEAD_TRY(ask(rank, access));
     BULKHEAD_TRY(flush_messages(rank, Until::effect));
   } else {

@@ -26,16 +26,27 @@ class Reply final : private Outgoing {
     send_in_order(link, *reply.release());
   }
 
+  // Copies only what the link has no room for now.
+  static void send_from(std::unique_ptr<Reply> reply, Link& link, const std::byte* memory) {
+    if (link.queue.empty() && reply->send_pieces(link, memory)) return;
+    std::memcpy(reply->bytes() + reply->sent_, memory + reply->sent_, reply->size_ - reply->sent_);
+    send(std::move(reply), link);
+  }
+
   Header header;
 
  private:
-  bool emit(Link& link) override {
+  bool send_pieces(Link& link, const std::byte* from) {
     do {
       const Count piece = std::min(link.payload_limit, size_ - sent_);
-      const Payload payload = Payload::raw(bytes() + sent_, piece);
+      const Payload payload = Payload::raw(from + sent_, piece);
       if (link.send(Lane::data, header.frame(), payload) != Sent::yes) return false;
       sent_ += piece;
     } while (sent_ < size_);
+    return true;
+  }
+  bool emit(Link& link) override {
+    if (!send_pieces(link, bytes())) return false;
     delete this;
     return true;
   }
@@ -147,6 +158,9 @@ void serve_request(Link& from, const Header& header, std::span<const std::byte> 
   }
   if (error) {
     reply->refuse(error);
+  } else if (verb == Verb::get && header.kind == MessageKind::request) {
+    return Reply::send_from(std::move(reply), from,
+                            region->exposure.locate(header.argument, header.length));
   } else if (touches_memory(verb)) {
     incoming.carry_out(region->exposure, reply ? reply->bytes() : nullptr, region->contended());
   } else if (verb == Verb::try_lock) {

@@ -275,7 +275,9 @@ Status win_shared_query(Window& win, int rank, Count& size, Count& disp_unit, vo
   if (!win.has_member(rank)) return win.bad_rank(rank);
   size = reachable(rank);
   disp_unit = win.targets[rank].unit;
-  baseptr = win.region.memory(rank);
+  // In a contiguous window even an empty part has its place.
+  const bool has_place = size > 0 || !win.hints->flag("alloc_shared_noncontig");
+  baseptr = has_place ? win.region.memory(rank) : nullptr;
   return {};
 }
 

@@ -18,8 +18,8 @@ constexpr WindowHint window_hints[] = {
     {"accumulate_ordering", "rar,raw,war,waw", false, false},
     {"accumulate_ops", "same_op_no_op", false, false},
     {"mpi_accumulate_granularity", "0", false, false},
-    {"same_size", "false", true, true},
-    {"same_disp_unit", "false", true, true},
+    {"same_size", "false", true, false},
+    {"same_disp_unit", "false", true, false},
     {"alloc_shared_noncontig", "false", true, true},
 };
 
