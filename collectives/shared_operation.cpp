@@ -65,6 +65,10 @@ void SharedOperation::enqueue() {
   } else {
     cut_into_beats(width);
   }
+  const bool fits_pair_cell =
+      stage.size() == 2 && task.bytes <= Count{sizeof(PairCell::payload)} &&
+      (task.kind == SharedKind::barrier || task.kind == SharedKind::allreduce);
+  pair_cells_ = fits_pair_cell ? stage.take_pair_turn() : nullptr;
   first_beat_ = stage.reserve_beats(beats_);
   stage.queue.push_back(*this);
 }
@@ -78,7 +82,7 @@ void SharedOperation::cut_into_beats(Count width) {
   const Count aligned = std::lcm(unit, Count{64});
   const Count grain = aligned <= room ? aligned : unit;
   // Short beats let readers start early, which helps only if they have a core.
-  constexpr Count shortest_beat = 8 << 10;
+  constexpr Count shortest_beat = 16 << 10;
   const Count wanted = stage.crowded() ? span : std::max(span / 8, shortest_beat / width);
   piece_ = std::min((std::min(wanted, span) + grain - 1) / grain, room / grain) * grain;
   beats_ = (span + piece_ - 1) / piece_;
@@ -98,6 +102,7 @@ bool SharedOperation::writes() const {
 SharedOperation::Outcome SharedOperation::advance() {
   Stage& stage = *task.stage;
   if (&stage.queue.front() != this) return Outcome::stuck;
+  if (pair_cells_) return advance_pair();
   const bool rooted = task.kind == SharedKind::bcast || task.kind == SharedKind::reduce;
   const Count moves_before = written_ + read_;
   if (!writes()) written_ = beats_;
@@ -129,6 +134,38 @@ SharedOperation::Outcome SharedOperation::advance() {
   }
   // Whoever has written in this operation is through with the earlier ones.
   if (!rooted) stage.note_finished_by_all(first_beat_ - 1);
+  unlink();
+  return Outcome::done;
+}
+
+SharedOperation::Outcome SharedOperation::advance_pair() {
+  Stage& stage = *task.stage;
+  PairCell& own = pair_cells_[stage.own_place()];
+  const PairCell& other = pair_cells_[1 - stage.own_place()];
+  const std::uint64_t stamp = first_beat_ << 8 | task.bytes;
+  const bool begins = std::exchange(written_, 1) == 0;
+  // The line may leave after any access, so there are as few as possible.
+  std::byte operands[2][sizeof own.payload] = {};
+  task.in.read(0, task.bytes, operands[stage.own_place()]);
+  if (begins) {
+    std::memcpy(own.payload, operands[stage.own_place()], sizeof own.payload);
+    own.stamp.store(stamp, std::memory_order_release);
+  }
+  const std::uint64_t seen = other.stamp.load(std::memory_order_acquire);
+  const bool arrived = seen >> 8 == first_beat_;
+  if (arrived) std::memcpy(operands[1 - stage.own_place()], other.payload, sizeof other.payload);
+  if (begins) {
+    stage.wake_members();
+    pass_point(Point::collective_round);
+  }
+  if (!arrived) return begins ? Outcome::moved : Outcome::stuck;
+
+  mismatched_ = seen != stamp;
+  if (task.reducer && !mismatched_) {
+    task.reducer->combine(operands[0], operands[1], task.out.base, task.bytes);
+  }
+  stage.finish(first_beat_);
+  stage.note_finished_by_all(first_beat_ - 1);
   unlink();
   return Outcome::done;
 }

@@ -9,6 +9,7 @@
 namespace bulkhead {
 
 class Stage;
+struct PairCell;
 
 // Ranks are places on the stage.
 struct SharedTask {
@@ -50,6 +51,7 @@ class SharedOperation : public Listed<SharedOperation> {
   SharedTask task;
 
  private:
+  Outcome advance_pair();
   void cut_into_beats(Count width);
   Count length_of(Count piece) const;
   bool writes() const;
@@ -59,6 +61,7 @@ class SharedOperation : public Listed<SharedOperation> {
   void read_slices(Count beat) const;
   void combine_slots(Count beat, Count at, const std::byte* own, std::byte* out, Count bytes) const;
 
+  PairCell* pair_cells_ = nullptr;  // Set for a task that needs no slot.
   std::uint64_t first_beat_ = 0;
   Count piece_ = 0;
   Count beats_ = 0;

@@ -12,6 +12,12 @@
 
 namespace bulkhead {
 
+// Two members that both write and read one cache line move it fewer times than they would two.
+struct PairCell {
+  std::atomic<std::uint64_t> stamp;  // Stored last: the beat, and in the low byte the size.
+  std::byte payload[8];
+};
+
 class Stage {
  public:
   static constexpr int most_members = 128;
@@ -63,6 +69,10 @@ class Stage {
     return slot(place, beat) + shape_.header_bytes;
   }
 
+  // A cell for each of two members. Turns alternate, and a member that has seen the other's cell
+  // knows that the turn before has been read.
+  PairCell* take_pair_turn() { return control(0).pair_cells[pair_turn_ ^= 1]; }
+
   // Into a slot of the caller's.
   void show(const Data& from, Count offset, Count bytes, std::byte* to) {
     if (reinterpret_cast<std::uintptr_t>(to) % 64 != 0) return from.read(offset, bytes, to);
@@ -88,6 +98,7 @@ class Stage {
   struct Retired;
   struct Control {
     alignas(128) std::atomic<std::uint64_t> finished;
+    alignas(128) PairCell pair_cells[2][2];
     // Set by each member as its last access to this block.
     alignas(128) std::atomic<bool> left[most_members];
   };
@@ -113,6 +124,7 @@ class Stage {
   NodeOffset block_ = 0;
   std::uint64_t next_beat_ = 1;
   std::uint64_t finished_by_all_ = 0;
+  int pair_turn_ = 0;
   bool crowded_ = false;
   bool joined_ = false;
 };

@@ -1,5 +1,6 @@
 /* Collectives that overlap each other, and outlive what they were given. */
 // run: -n 5
+// run: -n 2
 // run: BULKHEAD_COLLECTIVE_NODE_SIZE=2 BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 5
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
