@@ -131,7 +131,8 @@ def test_stored_files_are_as_documented(stored):
     ("manifest", lambda data: b"some other program's file " * 9, "not a checkpoint file"),
     ("manifest", lambda data: data[:8] + b"\2" + data[9:], "does not know"),
 ])
-def test_names_damage_and_falls_back(bulkhead, heat, long_checksum, stored, name, damage, complaint):
+def test_names_damage_and_falls_back(bulkhead, heat, long_checksum, stored, name, damage,
+                                     complaint):
     path, = stored.glob(f"checkpoint-20-*/{name}")
     path.write_bytes(damage(path.read_bytes()))
     done = on_disk(bulkhead, heat, stored)
