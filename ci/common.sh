@@ -24,6 +24,7 @@ install_build_packages() {
 
 # build FOLDER [MESON OPTION...]: builds there, and installs in FOLDER/prefix.
 build() {
+    local PATH=/usr/bin:$PATH # Debian's Python, whatever else is installed
     local folder=$1 log=$1/build.log
     mkdir -p "$folder"
     {

@@ -22,7 +22,8 @@ class Bulkhead:
         self.transport = transport
         self.seed = seed
         self.sanitizers = os.environ.get("TEST_SANITIZERS", "")
-        self.env = {**os.environ, "TEST_SEED": str(seed), **TRANSPORT_ENV[transport]}
+        self.env = {**os.environ, "TEST_SEED": str(seed), **TRANSPORT_ENV[transport],
+                    "LSAN_OPTIONS": f"suppressions={TESTS}/leaks.supp:print_suppressions=0"}
 
     def compile(self, source, *flags):
         """Gives the program's path. It is rebuilt only when its source or a header is newer."""
