@@ -12,14 +12,9 @@ namespace {
 
 bool has_caller(const Group* group) { return group && group->own_rank() != MPI_UNDEFINED; }
 
-// For a communicator that other members have made, or will, and this one cannot.
-void revoke_unmade(Group& local, Group* remote, ContextRange range) {
-  const ReserveScope reserve;
-  try {
-    Communicator::create(retain(local), retain(remote), range)->abandon_collective();
-  } catch (const std::bad_alloc&) {
-    // The reserve is used up too; the parent's revocation is all that can be done.
-  }
+// Then all of its members will hear of the death, and nobody waits for ever in a collective.
+bool has_dead_member(const Group& local, const Group* remote) {
+  return local.dead_count() > 0 || (remote && remote->dead_count() > 0);
 }
 
 // One member mints a range and tells all the others.
@@ -77,6 +72,15 @@ Ref<Group> select_members(const Group& group, std::span<const std::optional<int>
 
 }  // namespace
 
+void revoke_unmade(Group& local, Group* remote, ContextRange range) {
+  const ReserveScope reserve;
+  try {
+    Communicator::create(retain(local), retain(remote), range)->abandon_collective();
+  } catch (const std::bad_alloc&) {
+    // The reserve is used up too; the parent's revocation is all that can be done.
+  }
+}
+
 Result<Ref<Communicator>> make_or_revoke(Group& local, Group* remote, ContextRange range) {
   try {
     return Communicator::create(retain(local), retain(remote), range);
@@ -89,8 +93,9 @@ Result<Ref<Communicator>> make_or_revoke(Group& local, Group* remote, ContextRan
 Result<Ref<Communicator>> derive_communicator(Communicator& parent, Group* local, Group* remote) {
   std::optional<ContextRange> range;
   if (const Status status = next_range(parent, range); !status.ok()) {
-    // Members that have not heard of a revocation yet would wait for this one in the new one.
-    if (range && has_caller(local) && status.code != MPIX_ERR_PROC_FAILED) {
+    // Members that have not heard the news yet would wait for this one in the new communicator.
+    if (range && has_caller(local) &&
+        !(status.code == MPIX_ERR_PROC_FAILED && has_dead_member(*local, remote))) {
       revoke_unmade(*local, remote, *range);
     }
     return status;
@@ -110,7 +115,9 @@ Result<Ref<Communicator>> derive_in_step(Communicator& parent, Group* local, Gro
   if (!made) return made;
   const Status status = barrier(parent);
   if (status.ok()) return made;
-  if (*made && status.code != MPIX_ERR_PROC_FAILED) (*made)->abandon_collective();
+  if (*made && !(status.code == MPIX_ERR_PROC_FAILED && has_dead_member(*local, remote))) {
+    (*made)->abandon_collective();
+  }
   return status;
 }
 

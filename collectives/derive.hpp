@@ -36,6 +36,8 @@ Result<Ref<Communicator>> derive_in_step(Communicator& parent, Group* local,
 // Gives a duplicate at once, which may be used when the plan has completed. May throw.
 Status plan_duplicate(Plan& plan, Ref<Communicator>& duplicate);
 
+// For a communicator that other members have made, or will, and this one gives up.
+void revoke_unmade(Group& local, Group* remote, ContextRange range);
 // Local. When memory is short it revokes the communicator for its other members.
 Result<Ref<Communicator>> make_or_revoke(Group& local, Group* remote, ContextRange range);
 

@@ -21,7 +21,38 @@ BorrowedList<Introduction>& unread_introductions() {
   return list;
 }
 
+// Holds a count of each.
+BorrowedList<Forfeit>& open_forfeits() {
+  static BorrowedList<Forfeit> list;
+  return list;
+}
+
+bool has_heading(std::span<const std::byte> bytes, std::span<const std::byte> heading) {
+  return bytes.size() >= heading.size() &&
+         std::equal(heading.begin(), heading.end(), bytes.begin());
+}
+
+struct ForfeitedFounding final : Forfeit {
+  ForfeitedFounding(Group& local, Group* remote) : local(retain(local)), remote(retain(remote)) {}
+
+  void revoke_what_was_made(std::span<const std::byte> body) override {
+    ContextRange range;
+    if (body.size() != sizeof range) return;
+    std::memcpy(&range, body.data(), sizeof range);
+    revoke_unmade(*local, remote.get(), range);
+  }
+
+  Ref<Group> local;
+  Ref<Group> remote;
+};
+
 void keep_introduction(Peer& from, std::span<const std::byte> bytes) {
+  for (Forfeit& forfeit : open_forfeits()) {
+    if (forfeit.from != &from || !has_heading(bytes, forfeit.heading)) continue;
+    forfeit.unlink();
+    return Ref<Forfeit>::adopt(&forfeit)->revoke_what_was_made(
+        bytes.subspan(forfeit.heading.size()));
+  }
   auto introduction = std::make_unique<Introduction>();
   introduction->from = &from;
   introduction->bytes.assign(bytes.begin(), bytes.end());
@@ -66,8 +97,9 @@ void introduce(Peer& to, const Subject& subject, std::span<const std::byte> body
   send_notice(to, Topic::introduction, encode_introduction(subject, body));
 }
 
-Result<std::vector<std::byte>> await_introduction(Peer& from, const Subject& subject) {
-  const std::vector<std::byte> heading = [&] {
+Result<std::vector<std::byte>> await_introduction(Peer& from, const Subject& subject,
+                                                  Ref<Forfeit> forfeit) {
+  std::vector<std::byte> heading = [&] {
     const ReserveScope reserve;
     return encode_introduction(subject, {});
   }();
@@ -76,8 +108,7 @@ Result<std::vector<std::byte>> await_introduction(Peer& from, const Subject& sub
   wait_until(
       [&] {
         for (Introduction& unread : unread_introductions()) {
-          if (unread.from == &from && unread.bytes.size() >= heading.size() &&
-              std::equal(heading.begin(), heading.end(), unread.bytes.begin())) {
+          if (unread.from == &from && has_heading(unread.bytes, heading)) {
             found.reset(&unread);
             return true;
           }
@@ -85,8 +116,18 @@ Result<std::vector<std::byte>> await_introduction(Peer& from, const Subject& sub
         return !from.alive() || is_revoked();
       },
       {&from, subject.parent, subject.tag});
-  if (!found)
-    return is_revoked() ? subject.parent->explain(MPIX_ERR_REVOKED) : explain_absence(from);
+  if (is_revoked()) {
+    const ReserveScope reserve;
+    if (forfeit && found) {
+      forfeit->revoke_what_was_made(std::span(found->bytes).subspan(heading.size()));
+    } else if (forfeit && from.alive()) {
+      forfeit->from = &from;
+      forfeit->heading = std::move(heading);
+      open_forfeits().push_back(*forfeit.release());
+    }
+    return subject.parent->explain(MPIX_ERR_REVOKED);
+  }
+  if (!found) return explain_absence(from);
   std::vector<std::byte> body = std::move(found->bytes);
   body.erase(body.begin(), body.begin() + static_cast<Count>(heading.size()));
   return body;
@@ -94,9 +135,11 @@ Result<std::vector<std::byte>> await_introduction(Peer& from, const Subject& sub
 
 Result<Ref<Communicator>> found_communicator(Group& local, Group* remote, Peer& founder,
                                              const Subject& subject) {
-  if (subject.parent && subject.parent->revoked()) return subject.parent->explain(MPIX_ERR_REVOKED);
   ContextRange range;
   if (&founder == &self()) {
+    if (subject.parent && subject.parent->revoked()) {
+      return subject.parent->explain(MPIX_ERR_REVOKED);
+    }
     range = ContextRange::mint();
     for (const Group* group : {&local, remote}) {
       for (int rank = 0; group && rank < group->size(); ++rank) {
@@ -105,7 +148,11 @@ Result<Ref<Communicator>> found_communicator(Group& local, Group* remote, Peer& 
       }
     }
   } else {
-    Result<std::vector<std::byte>> body = await_introduction(founder, subject);
+    Ref<Forfeit> forfeit = [&] {
+      const ReserveScope reserve;
+      return make<ForfeitedFounding>(local, remote);
+    }();
+    Result<std::vector<std::byte>> body = await_introduction(founder, subject, std::move(forfeit));
     if (!body) return body.status();
     if (body->size() != sizeof range) return fail(MPI_ERR_INTERN, "an introduction is malformed");
     std::memcpy(&range, body->data(), sizeof range);
@@ -116,6 +163,7 @@ Result<Ref<Communicator>> found_communicator(Group& local, Group* remote, Peer& 
 }
 
 void forget_introductions() {
+  while (!open_forfeits().empty()) open_forfeits().pop_front().drop_reference();
   while (!unread_introductions().empty()) delete &unread_introductions().pop_front();
 }
 

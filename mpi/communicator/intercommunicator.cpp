@@ -40,8 +40,53 @@ Status check_disjoint(const Group& local, const Group& remote) {
   return {};
 }
 
+Result<Ref<Communicator>> make_with_remote_side(Group& local, const RemoteSide& remote) {
+  // Once a leader has met the other, it must be able to revoke what the other group makes.
+  const ReserveScope reserve;
+  std::vector<Peer*> members;
+  members.reserve(remote.names.size());
+  for (const ProcessName name : remote.names) {
+    members.push_back(find_peer(name));
+    if (!members.back()) {
+      return fail(MPI_ERR_COMM, "the remote group has a process that is not connected to this one");
+    }
+  }
+  const Ref<Group> group = group_beside(local, std::move(members));
+  BULKHEAD_TRY(check_disjoint(local, *group));
+  return make_or_revoke(local, group.get(), remote.summary.range);
+}
+
 // Each leader offers context ids, and those of the one with the lower name are taken.
-Status meet_remote_leader(const Group& local, Communicator* bridge, int leader, int tag,
+Status take_offer(const Peer& other, std::span<const std::byte> offer, RemoteSide& remote) {
+  ContextRange& range = remote.summary.range;
+  if (offer.size() < sizeof range + sizeof(ProcessName)) {
+    return fail(MPI_ERR_INTERN, "the remote leader's introduction is malformed");
+  }
+  const ReserveScope reserve;
+  if (other.name < self().name) std::memcpy(&range, offer.data(), sizeof range);
+  remote.names.resize((offer.size() - sizeof range) / sizeof(ProcessName));
+  std::memcpy(remote.names.data(), offer.data() + sizeof range,
+              remote.names.size() * sizeof(ProcessName));
+  remote.summary.size = static_cast<int>(remote.names.size());
+  return {};
+}
+
+struct ForfeitedMeeting final : Forfeit {
+  ForfeitedMeeting(Group& local, Peer& other, ContextRange offered)
+      : local(retain(local)), other(other), offered(offered) {}
+
+  void revoke_what_was_made(std::span<const std::byte> offer) override {
+    RemoteSide remote{{offered}, {}};
+    if (!take_offer(other, offer, remote).ok()) return;
+    if (auto made = make_with_remote_side(*local, remote)) (*made)->revoke();
+  }
+
+  Ref<Group> local;
+  Peer& other;
+  ContextRange offered;
+};
+
+Status meet_remote_leader(Group& local, Communicator* bridge, int leader, int tag,
                           RemoteSide& remote) {
   if (!bridge) return fail(MPI_ERR_COMM, "peer_comm is null, freed or invalid");
   BULKHEAD_TRY(check_leader(leader, "remote_leader", bridge->partners()));
@@ -54,8 +99,10 @@ Status meet_remote_leader(const Group& local, Communicator* bridge, int leader, 
 
   const Subject subject{Subject::Purpose::leaders, bridge, tag};
   ContextRange& range = remote.summary.range = ContextRange::mint();
+  Ref<Forfeit> forfeit;
   {
     const ReserveScope reserve;
+    forfeit = make<ForfeitedMeeting>(local, other, range);
     std::vector<std::byte> offer(sizeof range + local.size() * sizeof(ProcessName));
     std::memcpy(offer.data(), &range, sizeof range);
     for (int rank = 0; rank < local.size(); ++rank) {
@@ -64,17 +111,9 @@ Status meet_remote_leader(const Group& local, Communicator* bridge, int leader, 
     }
     introduce(other, subject, offer);
   }
-  Result<std::vector<std::byte>> answer = await_introduction(other, subject);
+  Result<std::vector<std::byte>> answer = await_introduction(other, subject, std::move(forfeit));
   if (!answer) return answer.status();
-  if (answer->size() < sizeof range + sizeof(ProcessName)) {
-    return fail(MPI_ERR_INTERN, "the remote leader's introduction is malformed");
-  }
-  const ReserveScope reserve;
-  if (other.name < self().name) std::memcpy(&range, answer->data(), sizeof range);
-  remote.names.resize((answer->size() - sizeof range) / sizeof(ProcessName));
-  std::memcpy(remote.names.data(), answer->data() + sizeof range,
-              remote.names.size() * sizeof(ProcessName));
-  remote.summary.size = static_cast<int>(remote.names.size());
+  BULKHEAD_TRY(take_offer(other, *answer, remote));
   remote.leader = &other;
   remote.subject = subject;
   for (const ProcessName name : remote.names) {
@@ -104,22 +143,6 @@ Status meet_strangers(Communicator& local, int leader, const RemoteSide& remote,
   } catch (const std::bad_alloc&) {
     return give_up_collective(local);
   }
-}
-
-Result<Ref<Communicator>> make_with_remote_side(Group& local, const RemoteSide& remote) {
-  // Once a leader has met the other, it must be able to revoke what the other group makes.
-  const ReserveScope reserve;
-  std::vector<Peer*> members;
-  members.reserve(remote.names.size());
-  for (const ProcessName name : remote.names) {
-    members.push_back(find_peer(name));
-    if (!members.back()) {
-      return fail(MPI_ERR_COMM, "the remote group has a process that is not connected to this one");
-    }
-  }
-  const Ref<Group> group = group_beside(local, std::move(members));
-  BULKHEAD_TRY(check_disjoint(local, *group));
-  return make_or_revoke(local, group.get(), remote.summary.range);
 }
 
 // The leader has `made` already, unless it failed or the groups span jobs.

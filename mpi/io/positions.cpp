@@ -66,6 +66,9 @@ Status file_set_view(File& fh, Count disp, Datatype& etype, Datatype& filetype, 
   Result<Count> displacement = chosen_displacement(fh, disp);
   if (!displacement) return displacement.status();
   Result<FileView> view = FileView::make(*displacement, etype, filetype, datarep);
+  if (view && view->overlaps && !(fh.mode & MPI_MODE_RDONLY)) {
+    view = fail(MPI_ERR_IO, "filetype overlaps itself, which needs MPI_MODE_RDONLY");
+  }
   BULKHEAD_TRY(settle(*fh.comm, view.status(), view->etype_bytes, "the size of etype"));
   fh.view = std::move(*view);
   fh.position = 0;

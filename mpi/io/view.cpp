@@ -9,18 +9,17 @@ Status inspect_tile(FileView& view) {
   const Datatype& tile = *view.tile;
   if (tile.size == 0) return {};
   if (tile.true_lower_bound < 0 || tile.extent <= 0) {
-    return fail(MPI_ERR_TYPE, "filetype has a negative displacement, or no positive extent");
+    return fail(MPI_ERR_IO, "filetype has a negative displacement, or no positive extent");
   }
   FileRun last;
   bool goes_back = false;
   tile.for_each_run(0, tile.size, [&](Count offset, Count length) {
     goes_back |= offset < last.offset;
-    view.ascends &= offset >= last.end();
+    view.overlaps |= offset < last.end();
     last = {offset, length};
   });
-  view.ascends &= tile.true_extent <= tile.extent;
-  return goes_back ? fail(MPI_ERR_TYPE, "the displacements of filetype must not decrease")
-                   : Status{};
+  view.ascends = !view.overlaps && tile.true_extent <= tile.extent;
+  return goes_back ? fail(MPI_ERR_IO, "the displacements of filetype must not decrease") : Status{};
 }
 
 }  // namespace

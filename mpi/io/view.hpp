@@ -30,7 +30,8 @@ struct FileView {
   const DataRepresentation* representation = nullptr;
   Count etype_bytes = 1;  // In the file, like the tile.
   Ref<Datatype> tile;
-  bool ascends = true;  // No run begins before the one before it has ended.
+  bool overlaps = false;  // Within one tile.
+  bool ascends = true;    // No run begins before the one before it has ended.
 };
 
 // The runs of the file that make up a part of a view's stream, worked out a batch at a time.

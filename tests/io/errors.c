@@ -24,7 +24,7 @@ static void bad_arguments(MPI_File file) {
   MPI_Type_commit(&backwards);
   CHECK_CLASS(
       MPI_File_set_view(file, 0, MPI_INT, rank ? MPI_INT : backwards, "native", MPI_INFO_NULL),
-      MPI_ERR_TYPE);
+      MPI_ERR_IO);
   CHECK_CLASS(MPI_File_set_view(file, -4, MPI_INT, MPI_INT, "native", MPI_INFO_NULL), MPI_ERR_ARG);
   OK(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
   CHECK_CLASS(MPI_File_write(file, words, 3, MPI_CHAR, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
