@@ -111,7 +111,8 @@ bool Origin::emit(Link& link) {
     if (sent == Sent::busy) return false;
     if (sent == Sent::no_memory) {
       if (awaited_ > 0) break;
-      pending.error = MPI_ERR_NO_MEM;
+      // The next flush fails too, since this access confirms no earlier one.
+      pending.error = error_ = MPI_ERR_NO_MEM;
     } else if (pending.sent < pending.access.place.bytes) {
       continue;
     }

@@ -55,14 +55,20 @@ class Region final : private Observer {
   // Null if it is not mapped here.
   std::byte* memory(int rank) const { return members_[rank].memory; }
 
+  bool is_reachable(int rank) const { return !comm_->revoked() && members_[rank].peer->alive(); }
   // What an access starts with.
   Status check(int rank) const {
-    if (!comm_->revoked() && members_[rank].peer->alive()) [[likely]]
+    if (is_reachable(rank)) [[likely]]
       return {};
     return explain(MPIX_ERR_PROC_FAILED, rank);
   }
   // For a caller that loads or stores through `memory`: the next `flush_all` covers that target.
   void note_access(int rank) {
+    stored_ = true;
+    note_atomic(rank);
+  }
+  // The same after a sequentially consistent CPU atomic.
+  void note_atomic(int rank) {
     Member& member = members_[rank];
     member.unflushed = true;
     if (!std::exchange(member.listed, true)) [[unlikely]]
@@ -79,10 +85,10 @@ class Region final : private Observer {
   enum class Until : std::uint8_t { buffers_free, effect };
   Status flush(int rank, Until until = Until::effect) {
     Member& member = members_[rank];
-    member.unflushed = false;
     if (member.origin) [[unlikely]]
       return flush_messages(rank, until);
-    if (until == Until::effect) std::atomic_thread_fence(std::memory_order_seq_cst);
+    member.unflushed = false;
+    if (until == Until::effect) complete_stores();
     keep_moving();
     return check(rank);
   }
@@ -126,6 +132,15 @@ class Region final : private Observer {
   void on_departure(Peer& peer) override { on_death(peer); }
   void on_revoke(Communicator& comm) override;
 
+  void complete_stores() {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+    // Here an atomic is a fence already. The compiler's fence would stall on the return address.
+    if (std::exchange(stored_, false)) asm volatile("lock addl $0, -4(%%rsp)" ::: "memory", "cc");
+#else
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+  }
+
   Origin& origin(int rank);
   Status ask(int rank, const Access& access);
   Status apply_to_own_exposure(const Access& access);
@@ -136,6 +151,7 @@ class Region final : private Observer {
   Ref<Communicator> comm_;
   std::vector<Member> members_;
   std::vector<int> accessed_;  // Has room for all members.
+  bool stored_ = false;
   unsigned calls_ = 0;
   unsigned progress_mask_ = 255;
   std::uint32_t key_;

@@ -1,21 +1,12 @@
 // Put, get, accumulate and the atomics.
 #include "mpi/entry/entry.hpp"
-#include "mpi/window/window.hpp"
+#include "mpi/window/direct.hpp"
 
 namespace bulkhead {
 namespace {
 
 using remote::Access;
 using remote::Verb;
-
-// The target's side of a call, as the user gave it.
-struct TargetBuffer {
-  Window& win;
-  int rank;
-  Count displacement;
-  Count count;
-  Datatype& type;
-};
 
 class AccessRequest final : public Request {
  public:
@@ -42,8 +33,13 @@ class AccessRequest final : public Request {
 }
 
 Status await_permit(Window& win, int rank) {
-  if (win.targets[rank].permit == Window::Permit::awaiting_post) return win.await_post(rank);
-  return win.out_of_epoch("no access epoch is open to the target", rank);
+  Window::Target& member = win.targets[rank];
+  if (member.permit != Window::Permit::awaiting_post) {
+    return win.out_of_epoch("no access epoch is open to the target", rank);
+  }
+  const Status status = win.await_post(rank);
+  member.missed = member.missed || status.code == MPIX_ERR_PROC_FAILED;
+  return status;
 }
 
 // Checks the rank, the epoch and the range. A dynamic window's range is for its owner to check.
@@ -103,36 +99,22 @@ Status check_fits(Count bytes, Count room, const char* from, const char* to) {
   return fail(MPI_ERR_TRUNCATE, "the %s has %ld bytes, but the %s only %ld", from, bytes, to, room);
 }
 
-[[gnu::always_inline]] inline Status put_data(Data source, const TargetBuffer& target,
-                                              Request* done) {
+[[gnu::noinline]] Status put_data(Data source, const TargetBuffer& target, Request* done) {
   Window& win = target.win;
   if (target.rank == MPI_PROC_NULL) return win.check_not_revoked();
   remote::Place place;
   BULKHEAD_TRY(find_place(target, place));
   BULKHEAD_TRY(check_fits(source.bytes, place.bytes, "origin", "target"));
   place.bytes = source.bytes;
-  if (std::byte* address = direct_address(win, target.rank, place, done); address && !source.layout)
-      [[likely]] {
-    win.region.note_access(target.rank);
-    remote::copy_bytes(address, source.base, place.bytes);
-    return {};
-  }
   return start_access(win, target.rank, {Verb::put, place, source}, done);
 }
 
-[[gnu::always_inline]] inline Status get_data(Data result, const TargetBuffer& target,
-                                              Request* done) {
+[[gnu::noinline]] Status get_data(Data result, const TargetBuffer& target, Request* done) {
   Window& win = target.win;
   if (target.rank == MPI_PROC_NULL) return win.check_not_revoked();
   remote::Place place;
   BULKHEAD_TRY(find_place(target, place));
   BULKHEAD_TRY(check_fits(place.bytes, result.bytes, "target", "origin"));
-  if (std::byte* address = direct_address(win, target.rank, place, done); address && !result.layout)
-      [[likely]] {
-    win.region.note_access(target.rank);
-    remote::copy_bytes(result.base, address, place.bytes);
-    return {};
-  }
   return start_access(win, target.rank, {Verb::get, place, {}, result}, done);
 }
 
@@ -232,12 +214,36 @@ Status check_one_element(const Datatype& type) {
   return fail(MPI_ERR_TYPE, "datatype must be a predefined type");
 }
 
+[[gnu::noinline]] Status fetch_and_update(const void* origin_addr, void* result_addr,
+                                          Datatype& datatype, int target_rank, Count target_disp,
+                                          Operation& op, Window& win) {
+  BULKHEAD_TRY(check_one_element(datatype));
+  BULKHEAD_TRY(op.check_accumulate(datatype));
+  if (target_rank == MPI_PROC_NULL) return win.check_not_revoked();
+  BULKHEAD_TRY(check_buffer(result_addr, 1, &datatype, "result_addr"));
+  Access access{Verb::fetch_update, {}, {}, Data::of(result_addr, 1, datatype), &op,
+                datatype.basic};
+  if (op.code != Operation::Code::no_op) {
+    BULKHEAD_TRY(check_buffer(origin_addr, 1, &datatype, "origin_addr"));
+    access.source = Data::of(origin_addr, 1, datatype);
+  }
+  BULKHEAD_TRY(find_place({win, target_rank, target_disp, 1, datatype}, access.place));
+  return start_update(win, target_rank, access, nullptr);
+}
+
 }  // namespace
 
 namespace api {
 
 Status put(const void* origin_addr, Count origin_count, Datatype& origin_datatype, int target_rank,
            Count target_disp, Count target_count, Datatype& target_datatype, Window& win) {
+  if (std::byte* address =
+          ready_address({win, target_rank, target_disp, target_count, target_datatype},
+                        origin_count, origin_datatype)) [[likely]] {
+    win.region.note_access(target_rank);
+    remote::copy_bytes(address, origin_addr, origin_count * origin_datatype.size);
+    return {};
+  }
   return put_data(Data::of(origin_addr, origin_count, origin_datatype),
                   {win, target_rank, target_disp, target_count, target_datatype}, nullptr);
 }
@@ -253,6 +259,13 @@ Status rput(const void* origin_addr, Count origin_count, Datatype& origin_dataty
 
 Status get(void* origin_addr, Count origin_count, Datatype& origin_datatype, int target_rank,
            Count target_disp, Count target_count, Datatype& target_datatype, Window& win) {
+  if (std::byte* address =
+          ready_address({win, target_rank, target_disp, target_count, target_datatype},
+                        origin_count, origin_datatype)) [[likely]] {
+    win.region.note_access(target_rank);
+    remote::copy_bytes(origin_addr, address, origin_count * origin_datatype.size);
+    return {};
+  }
   return get_data(Data::of(origin_addr, origin_count, origin_datatype),
                   {win, target_rank, target_disp, target_count, target_datatype}, nullptr);
 }
@@ -305,18 +318,11 @@ Status rget_accumulate(const void* origin_addr, Count origin_count, Datatype* or
 
 Status fetch_and_op(const void* origin_addr, void* result_addr, Datatype& datatype, int target_rank,
                     Count target_disp, Operation& op, Window& win) {
-  BULKHEAD_TRY(check_one_element(datatype));
-  BULKHEAD_TRY(op.check_accumulate(datatype));
-  if (target_rank == MPI_PROC_NULL) return win.check_not_revoked();
-  BULKHEAD_TRY(check_buffer(result_addr, 1, &datatype, "result_addr"));
-  Access access{Verb::fetch_update, {}, {}, Data::of(result_addr, 1, datatype), &op,
-                datatype.basic};
-  if (op.code != Operation::Code::no_op) {
-    BULKHEAD_TRY(check_buffer(origin_addr, 1, &datatype, "origin_addr"));
-    access.source = Data::of(origin_addr, 1, datatype);
+  if (try_fetch_add(origin_addr, result_addr, {win, target_rank, target_disp, 1, datatype}, op)) {
+    win.region.note_atomic(target_rank);
+    return {};
   }
-  BULKHEAD_TRY(find_place({win, target_rank, target_disp, 1, datatype}, access.place));
-  return start_update(win, target_rank, access, nullptr);
+  return fetch_and_update(origin_addr, result_addr, datatype, target_rank, target_disp, op, win);
 }
 
 Status compare_and_swap(const void* origin_addr, const void* compare_addr, void* result_addr,

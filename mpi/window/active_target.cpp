@@ -1,4 +1,5 @@
-// Fence, and post, start, complete and wait. The last four pass empty messages.
+// Fence, and post, start, complete and wait. The last four pass notices, which are empty but for
+// the one byte with which an origin says that it has missed an access.
 #include <algorithm>
 
 #include "collectives/collectives.hpp"
@@ -8,8 +9,18 @@
 namespace bulkhead {
 namespace {
 
-constexpr int post_tag = 0;
-constexpr int complete_tag = 1;
+int post_tag(std::uint32_t epoch) { return static_cast<int>(epoch % (1U << 30)) * 2; }
+int complete_tag(std::uint32_t epoch) { return post_tag(epoch) + 1; }
+
+constexpr std::byte missed_sent{1};
+constinit std::byte missed_received{};
+
+// Once a member is dead the others may have left, so none of them is waited for.
+Status check_all_alive(const Window& win, const std::vector<int>& ranks) {
+  if (win.comm().failed_count() == 0) return {};
+  for (const int rank : ranks) BULKHEAD_TRY(win.region.check(rank));
+  return {};
+}
 
 Status find_ranks(const Window& win, const Group& group, std::vector<int>& ranks) {
   ranks.reserve(group.size());
@@ -50,17 +61,65 @@ class Notice final : public Send, private RequestListener, private Task {
 
 bool exposure_is_over(const Window& win) {
   return std::none_of(win.completions.begin(), win.completions.end(),
-                      [](const Ref<Receive>& notice) { return notice->in_flight(); });
+                      [](const Ref<Receive>& notice) { return notice->in_flight(); }) ||
+         !check_all_alive(win, win.origins).ok();
+}
+
+void abandon_notice(const Ref<Receive>& notice) {
+  if (notice && notice->in_flight()) notice->abort(MPIX_ERR_PROC_FAILED);
 }
 
 Status end_exposure(Window& win) {
-  Status status = win.check_not_revoked();
+  bool whole = true;
+  int error = MPI_SUCCESS;
   for (const Ref<Receive>& notice : win.completions) {
-    if (status.ok()) status = notice->query();
+    whole = whole && !notice->in_flight() && notice->completion.bytes == 0;
+    if (!notice->in_flight() && !error) error = notice->completion.error;
+    abandon_notice(notice);
   }
   win.completions.clear();
   win.exposed = false;
-  return status;
+  Communicator& comm = win.comm();
+  if (!whole && !error) {
+    // An origin misses an access only after a death, which must be known before it is reported.
+    wait_until([&] { return comm.failed_count() > 0 || comm.revoked(); });
+    error = MPIX_ERR_PROC_FAILED;
+  }
+  return error ? comm.explain(error) : win.check_not_revoked();
+}
+
+Status begin_exposure(Window& win, const Group& group, bool announced) {
+  std::vector<int> ranks;
+  BULKHEAD_TRY(find_ranks(win, group, ranks));
+  const auto posts = make_transfers<Notice>(announced ? ranks.size() : 0);
+  win.completions = make_transfers<Receive>(ranks.size());
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    const int rank = ranks[index];
+    const std::uint32_t epoch = ++win.targets[rank].posts;
+    win.completions[index]->post(Data::raw(&missed_received, 1),
+                                 {win.comm(), rank, complete_tag(epoch)});
+    if (announced) posts[index]->post({}, {win.comm(), rank, post_tag(epoch)});
+  }
+  win.origins = std::move(ranks);
+  win.exposed = true;
+  return {};
+}
+
+Status begin_started_epoch(Window& win, const Group& group, bool announced) {
+  std::vector<int> ranks;
+  BULKHEAD_TRY(find_ranks(win, group, ranks));
+  const auto posts = make_transfers<Receive>(announced ? ranks.size() : 0);
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    Window::Target& target = win.targets[ranks[index]];
+    ++target.starts;
+    target.permit = announced ? Window::Permit::awaiting_post : Window::Permit::granted;
+    if (!announced) continue;
+    target.post = posts[index];
+    target.post->post({}, {win.comm(), ranks[index], post_tag(target.starts)});
+  }
+  win.started = std::move(ranks);
+  win.epoch = Window::Epoch::started;
+  return {};
 }
 
 }  // namespace
@@ -68,24 +127,33 @@ Status end_exposure(Window& win) {
 Status Window::await_post(int rank) {
   Target& target = targets[rank];
   const Ref<Receive> post = target.post;
-  wait_until([&] { return !post->in_flight(); }, {post->awaited()});
-  BULKHEAD_TRY(post->query());
+  wait_until([&] { return !post->in_flight() || !check_all_alive(*this, started).ok(); },
+             {post->awaited()});
+  BULKHEAD_TRY(post->in_flight() ? check_all_alive(*this, started) : post->query());
   if (target.post.get() == post.get()) target.permit = Permit::granted;
   return {};
 }
 
 // Every living target is told, whatever has failed.
 Status Window::end_started_epoch() {
-  const auto notices = make_transfers<Notice>(started.size());
-  Status status = region.flush_all();
+  std::vector<Ref<Notice>> notices;
+  Status status = revoking_on_shortage(*this, [&] {
+    notices = make_transfers<Notice>(started.size());
+    return region.flush_all();
+  });
   for (std::size_t index = 0; index < started.size(); ++index) {
     const int rank = started[index];
     Target& target = targets[rank];
-    const Status posted = target.permit == Permit::awaiting_post ? await_post(rank) : Status{};
-    if (status.ok()) status = posted.ok() ? region.check(rank) : posted;
-    notices[index]->post({}, {comm(), rank, complete_tag});
-    target.permit = Permit::none;
+    if (status.ok() && target.permit == Permit::awaiting_post) status = await_post(rank);
+    if (status.ok()) status = region.check(rank);
+    if (!notices.empty()) {
+      notices[index]->post(Data::raw(&missed_sent, target.missed ? 1 : 0),
+                           {comm(), rank, complete_tag(target.starts)});
+    }
+    abandon_notice(target.post);
     target.post = nullptr;
+    target.permit = Permit::none;
+    target.missed = false;
   }
   started.clear();
   epoch = Epoch::none;
@@ -93,11 +161,8 @@ Status Window::end_started_epoch() {
 }
 
 void Window::abandon_notices() {
-  const auto abandon = [](const Ref<Receive>& notice) {
-    if (notice && notice->in_flight()) notice->abort(MPIX_ERR_REVOKED);
-  };
-  for (const Ref<Receive>& notice : completions) abandon(notice);
-  for (const int rank : started) abandon(targets[rank].post);
+  for (const Ref<Receive>& notice : completions) abandon_notice(notice);
+  for (const int rank : started) abandon_notice(targets[rank].post);
 }
 
 namespace api {
@@ -108,16 +173,10 @@ Status win_fence(int assertion, Window& win) {
   if (win.epoch > Window::Epoch::fence || win.exposed) {
     return win.out_of_epoch("another kind of epoch is open");
   }
-  Status flushed;
-  try {
-    flushed = win.region.flush_all();
-  } catch (const std::bad_alloc&) {
-    win.comm().abandon_collective();
-    throw;
-  }
+  const Status flushed = revoking_on_shortage(win, [&] { return win.region.flush_all(); });
   win.epoch = assertion & MPI_MODE_NOSUCCEED ? Window::Epoch::none : Window::Epoch::fence;
   win.accessed = false;
-  BULKHEAD_TRY(barrier(win.comm()));
+  if (flushed.code != MPI_ERR_NO_MEM) BULKHEAD_TRY(barrier(win.comm()));
   return flushed;
 }
 
@@ -125,35 +184,16 @@ Status win_post(Group& group, int assertion, Window& win) {
   BULKHEAD_TRY(check_assertion(assertion, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
   BULKHEAD_TRY(win.check_not_revoked());
   if (win.exposed) return win.out_of_epoch("the last MPI_Win_post has not been waited for");
-  std::vector<int> origins;
-  BULKHEAD_TRY(find_ranks(win, group, origins));
-  const auto posts = make_transfers<Notice>(assertion & MPI_MODE_NOCHECK ? 0 : origins.size());
-  win.completions = make_transfers<Receive>(origins.size());
-  for (std::size_t index = 0; index < origins.size(); ++index) {
-    win.completions[index]->post({}, {win.comm(), origins[index], complete_tag});
-    if (!posts.empty()) posts[index]->post({}, {win.comm(), origins[index], post_tag});
-  }
-  win.exposed = true;
-  return {};
+  return revoking_on_shortage(
+      win, [&] { return begin_exposure(win, group, !(assertion & MPI_MODE_NOCHECK)); });
 }
 
 Status win_start(Group& group, int assertion, Window& win) {
   BULKHEAD_TRY(check_assertion(assertion, MPI_MODE_NOCHECK));
   BULKHEAD_TRY(win.check_not_revoked());
   if (win.is_accessing()) return win.out_of_epoch("an access epoch is already open");
-  std::vector<int> ranks;
-  BULKHEAD_TRY(find_ranks(win, group, ranks));
-  const auto posts = make_transfers<Receive>(assertion & MPI_MODE_NOCHECK ? 0 : ranks.size());
-  for (std::size_t index = 0; index < ranks.size(); ++index) {
-    Window::Target& target = win.targets[ranks[index]];
-    target.permit = posts.empty() ? Window::Permit::granted : Window::Permit::awaiting_post;
-    if (posts.empty()) continue;
-    target.post = posts[index];
-    target.post->post({}, {win.comm(), ranks[index], post_tag});
-  }
-  win.started = std::move(ranks);
-  win.epoch = Window::Epoch::started;
-  return {};
+  return revoking_on_shortage(
+      win, [&] { return begin_started_epoch(win, group, !(assertion & MPI_MODE_NOCHECK)); });
 }
 
 Status win_complete(Window& win) {

@@ -162,6 +162,7 @@ class WindowMaker {
       next += padded(offers_[rank].bytes);
     }
     base_ = window_->region.memory(parent_.rank());
+    window_->contiguous = shared_.alignment == 1;
     window_->region.expect_contention();
     const Unlocked unlocked;
     return memory.back(shared_offset(parent_.rank()), bytes_);
@@ -276,8 +277,7 @@ Status win_shared_query(Window& win, int rank, Count& size, Count& disp_unit, vo
   size = reachable(rank);
   disp_unit = win.targets[rank].unit;
   // In a contiguous window even an empty part has its place.
-  const bool has_place = size > 0 || !win.hints->flag("alloc_shared_noncontig");
-  baseptr = has_place ? win.region.memory(rank) : nullptr;
+  baseptr = size > 0 || win.contiguous ? win.region.memory(rank) : nullptr;
   return {};
 }
 
@@ -291,6 +291,8 @@ Status win_free(Held<Window> win) {
   // A program that met a failure may have left an epoch open. Nobody must wait for its end.
   try {
     const ReserveScope reserve;
+    win->abandon_notices();
+    for (const int rank : win->started) win->targets[rank].missed = true;
     if (win->epoch == Window::Epoch::started) (void)win->end_started_epoch();
     if (win->is_passive()) (void)win->release_all_locks();
     (void)win->region.flush_all();
@@ -301,7 +303,6 @@ Status win_free(Held<Window> win) {
   if (status.ok()) status = comm.check_intact();
   // Requests may keep the object, but not the memory, within reach.
   win->region.exposure = {};
-  win->abandon_notices();
   win.free();
   return status;
 }

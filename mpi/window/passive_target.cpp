@@ -25,19 +25,6 @@ void forget_lock(Window& win, int rank) {
   if (--win.lock_count == 0) win.epoch = Window::Epoch::none;
 }
 
-// A rank that cannot tell whether it holds a lock, or cannot let go, must not leave others waiting.
-template <class Step>
-Status revoking_on_shortage(Window& win, Step step) {
-  Status status;
-  try {
-    status = step();
-  } catch (const std::bad_alloc&) {
-    status = {MPI_ERR_NO_MEM};
-  }
-  if (status.code == MPI_ERR_NO_MEM) win.comm().abandon_collective();
-  return status;
-}
-
 Status take_lock(Window& win, int rank, bool exclusive, int assertion) {
   Window::Permit& permit = win.targets[rank].permit;
   ++win.lock_count;

@@ -11,16 +11,15 @@ struct WindowHint {
   const char* key;
   const char* default_value;
   bool is_flag;
-  bool fixed_at_creation;
 };
 constexpr WindowHint window_hints[] = {
-    {"no_locks", "false", true, false},
-    {"accumulate_ordering", "rar,raw,war,waw", false, false},
-    {"accumulate_ops", "same_op_no_op", false, false},
-    {"mpi_accumulate_granularity", "0", false, false},
-    {"same_size", "false", true, false},
-    {"same_disp_unit", "false", true, false},
-    {"alloc_shared_noncontig", "false", true, true},
+    {"no_locks", "false", true},
+    {"accumulate_ordering", "rar,raw,war,waw", false},
+    {"accumulate_ops", "same_op_no_op", false},
+    {"mpi_accumulate_granularity", "0", false},
+    {"same_size", "false", true},
+    {"same_disp_unit", "false", true},
+    {"alloc_shared_noncontig", "false", true},
 };
 
 void* predefined_window_attribute(Window& win, int keyval, bool& found) {
@@ -50,7 +49,7 @@ void apply_hints(Window& win, const Info& hints) {
   for (const WindowHint& hint : window_hints) {
     if (creating) kept->set(hint.key, hint.default_value);
     const std::string* value = hints.find(hint.key);
-    if (!value || (hint.fixed_at_creation && !creating)) continue;
+    if (!value) continue;
     if (!hint.is_flag || *value == "true" || *value == "false") kept->set(hint.key, *value);
   }
   kept->set("mpi_memory_alloc_kinds", "mpi,system");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <new>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,10 @@ class Window final : public ErrorScope {
     Count bytes = 0;
     Count unit = 1;
     Permit permit = Permit::none;
+    bool missed = false;  // An access of this epoch was not made, which the target must learn.
+    // Notices carry these counts, so one from a failed epoch cannot pass for a later one's.
+    std::uint32_t starts = 0;
+    std::uint32_t posts = 0;
     Ref<Receive> post;
   };
 
@@ -48,7 +53,8 @@ class Window final : public ErrorScope {
   // MPI_ERR_RMA_SYNC, unless a revoke or the death of `rank` is the likelier cause.
   [[gnu::cold]] Status out_of_epoch(const char* reason, int rank = MPI_PROC_NULL) const;
   // A fence's epoch counts as open only once it has an access.
-  bool is_accessing() const { return epoch > Epoch::fence || (epoch == Epoch::fence && accessed); }
+  bool is_in_used_fence() const { return epoch == Epoch::fence && accessed; }
+  bool is_accessing() const { return epoch > Epoch::fence || is_in_used_fence(); }
   bool is_passive() const { return epoch == Epoch::lock_all || epoch == Epoch::locks; }
 
   Status await_post(int rank);
@@ -63,9 +69,11 @@ class Window final : public ErrorScope {
   int lock_count = 0;
   std::vector<int> started;  // The ranks of MPI_Win_start's group.
   bool exposed = false;
-  std::vector<Ref<Receive>> completions;  // One for each rank of MPI_Win_post's group.
+  std::vector<int> origins;               // The ranks of MPI_Win_post's group.
+  std::vector<Ref<Receive>> completions;  // One for each of them.
 
   SharedSegment shared_memory;  // All members' memory, for MPI_WIN_FLAVOR_SHARED.
+  bool contiguous = false;
   // The predefined attributes.
   void* base = nullptr;
   MPI_Aint bytes = 0;
@@ -82,5 +90,19 @@ class Window final : public ErrorScope {
 void apply_hints(Window& win, const Info& hints);
 
 Status check_assertion(int assertion, int allowed);
+
+// For a step of synchronisation. A rank that cannot take it must not leave others waiting, or
+// believing that its data has come.
+template <class Step>
+Status revoking_on_shortage(Window& win, Step step) {
+  Status status;
+  try {
+    status = step();
+  } catch (const std::bad_alloc&) {
+    status = {MPI_ERR_NO_MEM};
+  }
+  if (status.code == MPI_ERR_NO_MEM) win.comm().abandon_collective();
+  return status;
+}
 
 }  // namespace bulkhead

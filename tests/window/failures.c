@@ -11,14 +11,6 @@ enum { large = 1 << 21 };
 static int victim;
 static char buffer[large];
 
-static MPI_Group all_others(void) {
-  MPI_Group world, others;
-  OK(MPI_Comm_group(MPI_COMM_WORLD, &world));
-  OK(MPI_Group_excl(world, 1, &rank, &others));
-  OK(MPI_Group_free(&world));
-  return others;
-}
-
 static void check_failed_list(MPI_Win win) {
   MPI_Group failed, members;
   int count, first = 0, found;
@@ -77,17 +69,46 @@ static void the_living_go_on(Window* window, MPI_Comm survivors) {
   for (int i = sizeof(int); i < large; ++i) CHECK_EQ(((char*)window->memory)[i], 0);
 }
 
-// The survivors' data arrives although the epoch fails.
-static void post_with_dead_member(Window* window) {
-  const int target = (rank + 1) % victim, value = 100 + target;
-  MPI_Group others = all_others();
-  OK(MPI_Win_post(others, 0, window->win));
-  OK(MPI_Win_start(others, 0, window->win));
-  OK(MPI_Put(&value, 1, MPI_INT, target, window->start[target], 1, MPI_INT, window->win));
-  CHECK_CLASS(MPI_Win_complete(window->win), MPIX_ERR_PROC_FAILED);
-  CHECK_CLASS(MPI_Win_wait(window->win), MPIX_ERR_PROC_FAILED);
+static void post_or_start(int (*call)(MPI_Group, int, MPI_Win), MPI_Win win, int living, int dead) {
+  const int ranks[2] = {living, victim};
+  MPI_Group world, group;
+  OK(MPI_Comm_group(MPI_COMM_WORLD, &world));
+  OK(MPI_Group_incl(world, 1 + dead, ranks, &group));
+  OK(call(group, 0, win));
+  OK(MPI_Group_free(&group));
+  OK(MPI_Group_free(&world));
+}
+
+static int put_int(Window* window, int target, const int* value) {
+  return MPI_Put(value, 1, MPI_INT, target, window->start[target], 1, MPI_INT, window->win);
+}
+
+// A group with a dead member waits for nobody, and its late notices spoil no later epoch.
+static void epochs_with_dead_member(Window* window, MPI_Comm survivors) {
+  const int next = (rank + 1) % victim, previous = (rank + victim - 1) % victim, value = 100 + next;
+  MPI_Win win = window->win;
+  post_or_start(MPI_Win_start, win, next, 1);
+  CHECK_CLASS(put_int(window, next, &value), MPIX_ERR_PROC_FAILED);
+  CHECK_CLASS(MPI_Win_complete(win), MPIX_ERR_PROC_FAILED);
+  OK(MPI_Barrier(survivors));
+  post_or_start(MPI_Win_post, win, previous, 0);
+  CHECK_CLASS(MPI_Win_wait(win), MPIX_ERR_PROC_FAILED);
+
+  post_or_start(MPI_Win_post, win, previous, 1);
+  CHECK_CLASS(MPI_Win_wait(win), MPIX_ERR_PROC_FAILED);
+  OK(MPI_Barrier(survivors));
+  post_or_start(MPI_Win_start, win, next, 0);
+  OK(MPI_Win_complete(win));
+
+  post_or_start(MPI_Win_post, win, previous, 0);
+  post_or_start(MPI_Win_start, win, next, 0);
+  OK(put_int(window, next, &value));
+  OK(MPI_Win_complete(win));
+  OK(MPI_Win_wait(win));
   CHECK_EQ(*(int*)window->memory, 100 + rank);
-  OK(MPI_Group_free(&others));
+
+  // Freeing must not wait for a post that never comes.
+  post_or_start(MPI_Win_start, win, next, 0);
 }
 
 static void die_soon(int signal_number) {
@@ -135,7 +156,7 @@ int main(int argc, char** argv) {
     lock_is_available(window[queued].win);
     access_until_target_dies(&window[passive]);
     the_living_go_on(&window[passive], survivors);
-    post_with_dead_member(&window[posted]);
+    epochs_with_dead_member(&window[posted], survivors);
     for (int c = 0; c < cases; ++c) CHECK_EQ(close_window(&window[c]), MPIX_ERR_PROC_FAILED);
   }
   CHECK_CLASS(MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &unborn), MPIX_ERR_PROC_FAILED);
