@@ -1,7 +1,7 @@
 // The neighbourhood collectives: one round, with a transfer on every edge.
 #include "collectives/plan.hpp"
 #include "core/datatype/checked.hpp"
-#include "mpi/communicator/uniform.hpp"
+#include "mpi/collective/forms.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/info.hpp"
 #include "mpi/topology/topology.hpp"
@@ -82,7 +82,7 @@ Status exchange_with_neighbours(const NeighbourBlocks& out, const NeighbourBlock
   BULKHEAD_TRY(out.check(std::ssize(destinations), "sendbuf"));
   BULKHEAD_TRY(in.check(std::ssize(sources), "recvbuf"));
 
-  const Status outcome = collective(comm, form, request, [&](Plan& plan) -> Status {
+  const auto fill = [&](Plan& plan) -> Status {
     // What goes down a grid's dimension arrives from above. Where both neighbours are one
     // process, only the order tells the two messages apart.
     const Count swap = topology->shape.kind == MPI_CART ? 1 : 0;
@@ -93,8 +93,8 @@ Status exchange_with_neighbours(const NeighbourBlocks& out, const NeighbourBlock
       plan.send(destinations[edge], out[edge]);
     }
     return {};
-  });
-  return form == Form::blocking ? conclude_collective(comm, outcome) : outcome;
+  };
+  return request ? request_collective(comm, form, *request, fill) : run_collective(comm, fill);
 }
 
 }  // namespace
