@@ -3,6 +3,7 @@ project('bulkhead', 'c', 'cpp',
   license: 'MIT',
   meson_version: '>=1.0.0',
   default_options: [
+    'pkgconfig.relocatable=true',
     'buildtype=release', 'optimization=2', 'cpp_std=c++20', 'c_std=c99', 'libdir=lib',
     'warning_level=2', 'b_pie=true',
   ])
@@ -57,6 +58,14 @@ library = shared_library('mpi_abi',
   link_depends: exports,
   soversion: 1,
   install: true)
+
+import('pkgconfig').generate(name: 'bulkhead', description: 'Fault-tolerant MPI and OpenSHMEM',
+  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lmpi_abi'])
+
+gfortran = find_program('gfortran', required: false)
+if gfortran.found()
+  subdir('mpi/fortran')
+endif
 
 foreach folder : ['tools', 'examples', 'tests']
   if fs.exists(folder / 'meson.build')

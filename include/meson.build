@@ -15,12 +15,12 @@ chapter_tables += files('../recovery/calls.toml')
 
 # The library's own code includes only mpi-types.h, so that a new call does not rebuild all of it.
 mpi_headers = custom_target('mpi_headers',
-  output: ['mpi.h', 'mpi-types.h', 'call-names.inc'],
+  output: ['mpi.h', 'mpi-types.h'],
   command: [generate, 'headers', '@OUTPUT@', '--depfile', '@DEPFILE@'],
   depfile: 'mpi_headers.d',
   depend_files: chapter_tables,
   install: true,
-  install_dir: [get_option('includedir'), false, false])
+  install_dir: [get_option('includedir'), false])
 install_headers('mpi-ext.h', 'mpi-recovery.hpp')
 
 public_headers = declare_dependency(sources: mpi_headers, include_directories: '.')

@@ -25,6 +25,9 @@ struct Language {
 constexpr Language languages[] = {
     {"cxx", "BULKHEAD_CXX", "c++", nullptr},
     {"c++", "BULKHEAD_CXX", "c++", nullptr},
+    {"fort", "BULKHEAD_FC", "gfortran", "-lmpifort_abi"},
+    {"f90", "BULKHEAD_FC", "gfortran", "-lmpifort_abi"},
+    {"f77", "BULKHEAD_FC", "gfortran", "-lmpifort_abi"},
     {"", "BULKHEAD_CC", "cc", nullptr},
 };
 

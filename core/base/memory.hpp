@@ -19,7 +19,7 @@ class ReserveScope {
 // Untouched, the reserve costs address space only. Later calls do nothing.
 bool set_reserve_aside(std::size_t bytes);
 
-// For messages that come before their receive, which would otherwise block those behind them when
+// For early messages and replies to peers, which would otherwise block those behind them when
 // the heap is exhausted: falls back on a small reserve of its own. May give null. Use `delete`.
 void* allocate_for_arrival(std::size_t bytes) noexcept;
 

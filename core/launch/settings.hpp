@@ -41,6 +41,7 @@ struct Settings {
   std::string name_directory;
   std::string c_compiler;
   std::string cxx_compiler;
+  std::string fortran_compiler;
 };
 
 // Reads the environment once; later calls repeat the verdict. A bad value is MPI_ERR_ARG, with

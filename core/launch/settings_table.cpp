@@ -133,6 +133,8 @@ constexpr Setting rows[] = {
     {"BULKHEAD_CC", "cc", "The compiler that mpicc and oshcc run.", text<&Settings::c_compiler>},
     {"BULKHEAD_CXX", "c++", "The compiler that mpicxx and oshcxx run.",
      text<&Settings::cxx_compiler>},
+    {"BULKHEAD_FC", "gfortran", "The compiler that mpifort runs.",
+     text<&Settings::fortran_compiler>},
 };
 
 }  // namespace

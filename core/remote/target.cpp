@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <new>
 
+#include "core/base/memory.hpp"
 #include "core/remote/region.hpp"
 #include "core/remote/wire.hpp"
 
@@ -15,6 +16,16 @@ class Reply final : private Outgoing {
       : header{.to_region = to_region, .kind = MessageKind::answer}, size_(size) {
     if (size > Count{sizeof small_}) large_.reset(new std::byte[size]);
   }
+
+  // A target whose heap is exhausted must still answer, or its own operations wait for ever.
+  static void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+    return allocate_for_arrival(size);
+  }
+  static void* operator new(std::size_t size) {
+    void* block = allocate_for_arrival(size);
+    return block ? block : throw std::bad_alloc();
+  }
+  static void operator delete(void* block) { ::operator delete(block); }
 
   std::byte* bytes() { return large_ ? large_.get() : small_; }
   void refuse(int code) {

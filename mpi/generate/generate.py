@@ -6,6 +6,8 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 import entry_points  # noqa: E402
+import fortran_calls  # noqa: E402
+import fortran_modules  # noqa: E402
 import headers  # noqa: E402
 import mpich  # noqa: E402
 import mpich_values  # noqa: E402
@@ -26,16 +28,15 @@ def write_dependencies(depfile: Path, output: Path, inputs: list[Path]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["headers", "chapter", "mpich", "signatures"])
+    parser.add_argument("what", choices=["headers", "chapter", "mpich", "fortran", "signatures"])
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--depfile", type=Path)
     options = parser.parse_args()
     if options.what == "headers":
-        public, types, names = options.paths
+        public, types = options.paths
         calls = table.all_calls()
         write(public, headers.public_header(calls))
         write(types, headers.types_header())
-        write(names, headers.call_names(calls))
         write_dependencies(options.depfile, public,
                            [*table.all_tables(), headers.CONSTANTS, headers.TYPES])
     elif options.what == "chapter":
@@ -49,6 +50,13 @@ def main() -> None:
         write(natives, mpich.natives(calls))
         write(values, mpich_values.values_source())
         write_dependencies(options.depfile, source, [mpich_values.VALUES, headers.CONSTANTS])
+    elif options.what == "fortran":
+        source, modules, include = options.paths
+        calls = table.all_calls()
+        write(source, fortran_calls.entry_points(calls))
+        write(modules, fortran_modules.modules(calls))
+        write(include, fortran_modules.include_file(calls))
+        write_dependencies(options.depfile, source, [fortran_modules.TEMPLATE, headers.CONSTANTS])
     else:
         for call in table.read_table(options.paths[0]):
             print(entry_points.body_declaration(call))

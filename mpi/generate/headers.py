@@ -37,8 +37,3 @@ def public_header(calls: list[Call]) -> str:
                 lines.append(textwrap.fill(call.prototype(name, large) + ";", 100,
                                            subsequent_indent="    "))
     return "\n".join(lines + ["", "#ifdef __cplusplus", "}", "#endif", "", "#endif", ""])
-
-
-def call_names(calls: list[Call]) -> str:
-    """The initializer of an array of the names that entry points give to `on_call`."""
-    return "".join(f'"{name}",\n' for call in calls if not call.returns for name, _ in call.forms())

@@ -44,10 +44,6 @@ REMOVED_NAMES = {
     "Comm_set_errhandler": "Errhandler_set",
 }
 
-# A binary that only mentions one of these must still load.
-REFUSED = """Comm_spawn Comm_spawn_multiple Comm_accept Comm_connect Comm_join Open_port Close_port
-    Publish_name Unpublish_name Lookup_name Register_datarep Register_datarep_c""".split()
-
 
 @dataclass
 class Conversion:
@@ -62,6 +58,8 @@ def array_length(call: Call, parameter: Parameter) -> str:
         return parameter.arguments[0]
     if call.name == "T_event_get_info":
         return "num_elements ? *num_elements : 0"
+    if call.name == "Comm_spawn_multiple":
+        return "is_root(comm, root) ? count : 0"
     sending = parameter.name == "sendtypes"
     if "eighbor" in call.name:
         return f"neighbor_count(comm, {str(sending).lower()})"
@@ -89,6 +87,8 @@ def convert(call: Call, parameter: Parameter, large: bool) -> Conversion:
                           "callbacks")
     family = FAMILY_OF_TYPE.get(element) or FAMILY_OF.get(f"{call.name}.{name}",
                                                           FAMILY_OF.get(name, ""))
+    if name == "port_name" and parameter.kind_name == "string_out":
+        return Conversion(c_type, f"{name}_", f"char {name}_[MPI_MAX_PORT_NAME];")
     if not family or element == "char":
         return Conversion(c_type, name)
     if family == "Buffer":
@@ -97,7 +97,7 @@ def convert(call: Call, parameter: Parameter, large: bool) -> Conversion:
         return Conversion("void**", f"static_cast<void**>({name}_)",
                           f"Cell<Buffer> {name}_({name}, Use::writes);")
     foreign = f"{family}::Foreign"
-    if c_type.endswith("]"):
+    if c_type.endswith("]") or name.startswith("array_of_"):
         writes = parameter.kind_name.endswith("_out") or call.name == "T_event_get_info"
         return Conversion(f"{foreign}*", f"{name}_",
                           f"Array<{family}> {name}_({name}, {array_length(call, parameter)}, "
@@ -116,6 +116,8 @@ def afterwards(call: Call) -> str:
         return f"convert_attribute({names[1]}, {names[2]}, *{names[3]});"
     if call.name.startswith("Type_get_contents"):
         return f"convert_contents({names[0]}, array_of_integers);"
+    if call.name in ("Open_port", "Lookup_name"):
+        return f'return give_port_name("MPI_{call.name}", port_name_, port_name);'
     return ""
 
 
@@ -169,10 +171,6 @@ def entry_points(calls: list[Call]) -> str:
             if call.name in REMOVED_NAMES and not large:
                 names += [prefix + REMOVED_NAMES[call.name] for prefix in ("MPI_", "PMPI_")]
             definitions.append(definition(names, *function(call, form, large)))
-    present = {form for call in calls for form, _ in call.forms()}
-    for form in (f"MPI_{name}" for name in REFUSED if f"MPI_{name}" not in present):
-        definitions.append(definition(["P" + form, form], "int", "", [
-            f'return refuse(MPI_ERR_UNSUPPORTED_OPERATION, "{form}", "Bulkhead lacks this call");']))
     return "\n".join([
         '#include "mpi/mpich/front_end.hpp"\n', "namespace bulkhead::mpich {",
         "#pragma GCC visibility push(default)", 'extern "C" {\n', *definitions, "}",

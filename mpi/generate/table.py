@@ -132,8 +132,8 @@ def read_table(path: Path) -> list[Call]:
 
 
 def all_tables() -> list[Path]:
-    return [table for table in [*sorted(ROOT.glob("mpi/*/calls.toml")), ROOT / "recovery/calls.toml"]
-            if table.with_name("meson.build").exists()]
+    tables = [*sorted(ROOT.glob("mpi/*/calls.toml")), ROOT / "recovery/calls.toml"]
+    return [table for table in tables if table.with_name("meson.build").exists()]
 
 
 def all_calls() -> list[Call]:

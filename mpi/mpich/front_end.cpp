@@ -5,6 +5,8 @@
 
 #include <cstdio>
 
+#include "mpi/foreign/array_lengths.hpp"
+
 namespace bulkhead::mpich {
 
 NativeCalls native;
@@ -59,34 +61,27 @@ int refuse(int code, const char* call, const char* cause) {
   return Error::out(code);
 }
 
-int partner_count(int comm) {
-  int is_inter = 0;
-  int count = 0;
-  if (native.PMPI_Comm_test_inter(Comm::in(comm), &is_inter) != MPI_SUCCESS) return 0;
-  (is_inter ? native.PMPI_Comm_remote_size : native.PMPI_Comm_size)(Comm::in(comm), &count);
-  return count;
+int give_port_name(const char* call, const char* name, char* place) {
+  constexpr std::size_t room = 256;
+  if (!place) return refuse(MPI_ERR_ARG, call, "port_name is a null pointer");
+  const std::size_t size = std::strlen(name) + 1;
+  if (size > room) {
+    return refuse(MPI_ERR_PORT, call,
+                  "the port's name is too long for MPICH; name fewer BULKHEAD_INTERFACES");
+  }
+  std::memcpy(place, name, size);
+  return MPI_SUCCESS;
 }
 
+bool is_root(int comm, int root) {
+  int rank = 0;
+  return native.PMPI_Comm_rank(Comm::in(comm), &rank) == MPI_SUCCESS && rank == root;
+}
+
+int partner_count(int comm) { return foreign::partner_count(native, Comm::in(comm)); }
+
 int neighbor_count(int comm, bool sending) {
-  MPI_Comm own = Comm::in(comm);
-  int topology = MPI_UNDEFINED;
-  int sources = 0;
-  int destinations = 0;
-  int other = 0;
-  native.PMPI_Topo_test(own, &topology);
-  if (topology == MPI_CART) {
-    native.PMPI_Cartdim_get(own, &other);
-    return 2 * other;
-  }
-  if (topology == MPI_GRAPH) {
-    native.PMPI_Comm_rank(own, &other);
-    native.PMPI_Graph_neighbors_count(own, other, &sources);
-    return sources;
-  }
-  if (topology == MPI_DIST_GRAPH) {
-    native.PMPI_Dist_graph_neighbors_count(own, &sources, &destinations, &other);
-  }
-  return sending ? destinations : sources;
+  return foreign::neighbor_count(native, Comm::in(comm), sending);
 }
 
 void convert_attribute(int keyval, void* attribute_val, int found) {

@@ -17,6 +17,11 @@ extern NativeCalls native;
 // Prints the cause, raises a native class on MPI_COMM_SELF and gives MPICH's code for it.
 [[gnu::cold]] int refuse(int code, const char* call, const char* cause);
 
+// MPICH's programs have less room for it. Gives MPICH's error code.
+int give_port_name(const char* call, const char* name, char* place);
+
+bool is_root(int comm, int root);
+
 // The lengths of the arrays of an MPI_Alltoallw, and of its neighbourhood form.
 int partner_count(int comm);
 int neighbor_count(int comm, bool sending);

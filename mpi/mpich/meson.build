@@ -12,5 +12,5 @@ mpich_front_end = shared_library('mpi', mpich_generated, files('extras.cpp', 'fr
 
 # Debian's name for the same interface.
 shared_library('mpich', files('debian_name.c'),
-  link_with: mpich_front_end, override_options: ['b_asneeded=false'],
+  link_with: mpich_front_end,
   soversion: 12, install: true, install_dir: mpich_folder, install_rpath: '$ORIGIN')
