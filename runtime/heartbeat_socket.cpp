@@ -15,12 +15,15 @@ namespace {
 // So that a flood cannot keep the detector from its beat.
 constexpr int datagrams_a_batch = 256;
 
-bool is_refusal(msghdr& report) {
+// Only the addressee's own kernel can tell of its end. A router that rejects is just silence.
+bool is_refusal(msghdr& report, const IpAddress& addressee) {
   for (cmsghdr* part = CMSG_FIRSTHDR(&report); part; part = CMSG_NXTHDR(&report, part)) {
     if (part->cmsg_type != (part->cmsg_level == SOL_IP ? IP_RECVERR : IPV6_RECVERR)) continue;
     sock_extended_err error{};
     std::memcpy(&error, CMSG_DATA(part), sizeof error);
-    return error.ee_errno == ECONNREFUSED;
+    const auto* refuser = reinterpret_cast<const sockaddr*>(CMSG_DATA(part) + sizeof error);
+    return error.ee_errno == ECONNREFUSED && refuser->sa_family != AF_UNSPEC &&
+           IpAddress::of(*refuser) == addressee;
   }
   return false;
 }
@@ -119,10 +122,12 @@ void HeartbeatSocket::receive_refusals(detector::Detector& detector) {
     const ssize_t size = recvmsg(descriptor(), &report, MSG_ERRQUEUE);
     if (size < 0) return;
     const auto header = genuine_header(size);
-    if (!header || header->from != own_rank_ || !is_refusal(report)) continue;
-    // Until then the refusal may come from another machine that has one of the addresses.
-    const bool route_is_known = hosts_[contacts_[header->to].node].routes.count == 1;
-    if (route_is_known) detector.on_refusal(header->to, monotonic_now());
+    if (!header || header->from != own_rank_) continue;
+    // While there are several, it may come from another machine that has one of the addresses.
+    const Routes& routes = hosts_[contacts_[header->to].node].routes;
+    if (routes.count == 1 && is_refusal(report, routes.addresses[0])) {
+      detector.on_refusal(header->to, monotonic_now());
+    }
   }
 }
 

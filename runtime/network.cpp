@@ -35,10 +35,11 @@ bool job_spans_machines() {
 
 void on_link_lost(Peer& peer, Loss loss) {
   if (peer.board_index >= 0) {
-    // The board tells of its end. If it lives, but cannot be reached, this ends it.
-    if (loss == Loss::unreachable) report_death(peer, DeathCause::hearsay);
+    // An end shows on the board before the sockets close. If it lives, this ends it. Both ends see
+    // a connection close, and then the higher goes.
+    if (loss != Loss::closed || self().name < peer.name) report_death(peer, DeathCause::hearsay);
   } else if (peer.name.job != self().name.job) {
-    report_death(peer, loss == Loss::closed ? DeathCause::ended : DeathCause::silence);
+    report_death(peer, loss == Loss::unreachable ? DeathCause::silence : DeathCause::ended);
   } else if (network && network->heartbeat) {
     network->heartbeat->on_link_lost(peer, loss);
   }

@@ -25,17 +25,19 @@ std::size_t Detector::most_entries() const {
 void Detector::advance(Nanoseconds now) {
   pace_.lived += std::min(now - pace_.now, 4 * pace_.beat);
   pace_.now = now;
+  // After a long gap the others may have evicted us, finished and left. Their closed ports must not
+  // pass for deaths that leave us the whole job, so they do not count until a quorum has answered.
+  if (pace_.timeout != 0 && now - vouched_at_ >= pace_.timeout * 3 / 4) {
+    vouched_at_ = now;
+    watch_.begin_recount();
+  }
 }
 
 bool Detector::is_other_rank(int rank) const {
   return rank >= 0 && rank < roster_.ranks() && rank != roster_.own_rank();
 }
 
-// After a long gap the others may have evicted us, finished and left. Their closed ports must not
-// pass for deaths that leave us the whole job.
-bool Detector::is_vouched_for() const {
-  return pace_.timeout == 0 || finishing_ || pace_.now - vouched_at_ < pace_.timeout * 3 / 4;
-}
+bool Detector::is_vouched_for() const { return finishing_ || watch_.is_recounted(); }
 
 Nanoseconds Detector::tick(Nanoseconds now) {
   if (stopped_) return INT64_MAX;

@@ -116,8 +116,20 @@ void NodeWatch::on_beat(Outbox& out) {
   if (roll_call) return call_the_roll(out);
   in_turn_ = next_after(in_turn_);
   for (int node = 0; node < roster_.nodes(); ++node) {
-    if (node == next || node == in_turn_ || nodes_[node].asked_at != never) ping(node, out);
+    const bool owes_answer =
+        nodes_[node].asked_at != never || (!is_recounted() && !nodes_[node].recounted);
+    if (node == next || node == in_turn_ || owes_answer) ping(node, out);
   }
+}
+
+void NodeWatch::begin_recount() {
+  recount_began_ = pace_.now;
+  for (Node& node : nodes_) node.recounted = false;
+  end_recount_if_quorate();
+}
+
+void NodeWatch::end_recount_if_quorate() {
+  if (is_quorum([&](int node) { return nodes_[node].recounted; })) recount_began_ = never;
 }
 
 void NodeWatch::on_ping(int from, const Message& ping, Outbox& out) {
@@ -147,6 +159,10 @@ void NodeWatch::on_pong(int from, const Message& pong) {
   const std::span<const int> ranks = roster_.ranks_on(sender);
   state.contact = std::lower_bound(ranks.begin(), ranks.end(), from) - ranks.begin();
   state.asked_at = never;
+  if (!is_recounted() && pong.stamp >= recount_began_) {
+    state.recounted = true;
+    end_recount_if_quorate();
+  }
   if (state.overdue) {
     state.overdue = false;
     change_motion();

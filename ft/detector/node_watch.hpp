@@ -57,6 +57,10 @@ class NodeWatch {
   bool shun(int node);
   bool evict(int node);
 
+  // Asks every node anew whether it still counts this one in.
+  void begin_recount();
+  bool is_recounted() const { return recount_began_ == never; }
+
   bool shuns(int node) const { return nodes_[node].shunned; }
   void drop_quorum() { quorum_ = Quorum::off; }
 
@@ -67,6 +71,7 @@ class NodeWatch {
     Nanoseconds asked_at = never;  // The first ping that is still unanswered.
     Nanoseconds refused_at = never;
     unsigned contact = 0;  // Place of the rank to ping.
+    bool recounted = false;
     bool overdue = false;
     bool shunned = false;
     bool evicted = false;
@@ -85,6 +90,7 @@ class NodeWatch {
   void ping(int node, Outbox& out);
   void call_the_roll(Outbox& out);
   void change_motion();
+  void end_recount_if_quorate();
   std::optional<Decision> decide_to_stop() const;
 
   const Roster& roster_;
@@ -95,6 +101,7 @@ class NodeWatch {
   int in_turn_;
   std::size_t suspects_at_roll_call_ = 0;
   Nanoseconds roll_called_at_ = 0;
+  Nanoseconds recount_began_ = never;  // Real time.
   bool any_lost_ = false;
   bool vote_due_ = false;
 };

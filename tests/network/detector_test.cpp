@@ -250,6 +250,19 @@ TEST_CASE("an evicted node stops when it wakes, also if the others have left") {
   });
 }
 
+TEST_CASE("evicted nodes that wake together cannot vouch for each other") {
+  for_seeds(20, [](std::uint64_t seed, Dice& /*dice*/) {
+    ClusterModel cluster({std::vector(5, 1), seed, Quorum::strict});
+    for (const int rank : {3, 4}) cluster.freeze(rank, 3 * timeout);
+    cluster.partition({0, 0, 0, 1, 1});
+    cluster.run_for(2 * timeout);
+    for (const int rank : {0, 1, 2}) cluster.finalize(rank);
+    cluster.mend();
+    cluster.run_for(4 * timeout);
+    REQUIRE(cluster.running_ranks().empty());
+  });
+}
+
 TEST_CASE("a closed connection proves a death where refusals are filtered") {
   ClusterModel cluster({.ranks_per_node = {1, 1},
                         .seed = first_seed(),

@@ -145,3 +145,18 @@ def test_killed_rank_under_prterun(solve, answer):
     output = solve(3, "kill -KILL $PPID", launch=launch, slurm=False,
                    env={"PRTE_ALLOW_RUN_AS_ROOT": "1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM": "1"})
     check_survivors(output, answer, [0, 1, 2, 4, 5])
+
+
+def test_tcp_beside_rdma_hardware_warns_once(solve, answer):
+    # A device that the kernel seems to list, and that UCX cannot use.
+    prepare = """for n in n1 n2 n3; do on $n 'cp -a /sys/class/net $TMPDIR
+        mount -t tmpfs tmpfs /sys/class; cp -a $TMPDIR/net /sys/class
+        mkdir -p /sys/class/infiniband/mlx5_0'; done"""
+    output = solve(0, "true", prepare=prepare)
+    assert output.count("has RDMA hardware, but uses TCP") == 1
+    assert answer in output.splitlines()
+
+
+def test_hosts_without_a_network_transport_are_refused(solve):
+    output = solve(0, "true", per_node=1, env={"BULKHEAD_TRANSPORTS": "shm"})
+    assert re.search(r"No transport reaches rank \d on n\d", output)

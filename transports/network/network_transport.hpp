@@ -6,9 +6,10 @@
 
 namespace bulkhead {
 
-// Neither proves a death: a peer that has fenced this process also hangs up on it.
+// None proves a death: a peer that has fenced this process also hangs up on it.
 enum class Loss : std::uint8_t {
-  closed,       // The peer's kernel ended or refused the connection.
+  closed,       // The peer's kernel ended the connection.
+  refused,      // By the peer's kernel, or by a firewall on the way.
   unreachable,  // The way to the peer failed.
 };
 

@@ -30,6 +30,9 @@ Result<Ref<Sentry>> Sentry::create() {
       !control_epoll(sentry->trigger_, EPOLL_CTL_ADD, sentry->stop_.get(), EPOLLIN)) {
     return fail(MPI_ERR_OTHER, "The network cannot be watched: %s.", strerror(errno));
   }
+  // Now, because the first sleep may come when there is no memory left for a stack.
+  BULKHEAD_TRY(start_library_thread(sentry->thread_, "bulkhead-net", stand_guard, sentry.get()));
+  sentry->started_ = true;
   return sentry;
 }
 
@@ -45,10 +48,8 @@ bool Sentry::change(int descriptor, std::uint32_t before, std::uint32_t after) {
   return control_epoll(watched_, operation, descriptor, after);
 }
 
-bool Sentry::arm() {
-  if (!started_) started_ = start_library_thread(thread_, "bulkhead-net", stand_guard, this).ok();
-  if (started_ && !armed_.exchange(true)) set_trigger(EPOLLIN);
-  return started_;
+void Sentry::arm() {
+  if (!armed_.exchange(true)) set_trigger(EPOLLIN);
 }
 
 void Sentry::disarm() {

@@ -21,8 +21,8 @@ class Sentry : public Counted {
   // Changes the epoll events that count on a descriptor; 0 is none, as it must be before closing.
   bool change(int descriptor, std::uint32_t before, std::uint32_t after);
 
-  // Good for one call of `request_progress`. False if the thread cannot be started.
-  bool arm();
+  // Good for one call of `request_progress`.
+  void arm();
   void disarm();
 
  private:

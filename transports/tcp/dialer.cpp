@@ -25,7 +25,7 @@ Nanoseconds dialing_patience() {
 
 bool Dialer::start() {
   next_route_ = 0;
-  refused_ = false;
+  all_refused_ = true;
   return call_next_route();
 }
 
@@ -67,11 +67,11 @@ bool Dialer::call_next_route() {
 void Dialer::note_failure(int error) {
   replace_descriptor();
   last_error_ = error;
-  refused_ |= error == ECONNREFUSED;
+  all_refused_ &= error == ECONNREFUSED;
 }
 
 void Dialer::end_round(const Routes& routes) {
-  if (refused_) return client_.on_lost(Loss::closed);
+  if (all_refused_) return client_.on_lost(Loss::refused);
   const Nanoseconds now = monotonic_now();
   if (failing_since_ == 0) failing_since_ = now;
   if (now - failing_since_ < dialing_patience()) return hub_.loop.defer(*this);

@@ -42,7 +42,7 @@ class Dialer : Watched, Deferred {
   Client& client_;
   GreetingReader answer_;
   bool greeted_ = false;
-  bool refused_ = false;
+  bool all_refused_ = false;
   int next_route_ = 0;
   int last_error_ = 0;
   Nanoseconds failing_since_ = 0;

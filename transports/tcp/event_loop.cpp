@@ -1,5 +1,6 @@
 #include "transports/tcp/event_loop.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -16,12 +17,9 @@ Descriptor Watched::replace_descriptor(Descriptor descriptor) {
 }
 
 void Watched::watch(Interest interest) {
-  if (interest == interest_) return;
-  if (interest_ != Interest::none) {
-    event_del(&event_);
-    loop_.sentry_.change(descriptor(), std::exchange(sentry_events_, 0), 0);
-    unlink();
-  }
+  if (interest_ != Interest::none) event_del(&event_);
+  loop_.sentry_.change(descriptor(), std::exchange(sentry_events_, 0), 0);
+  unlink();
   interest_ = interest;
   if (interest == Interest::none) return;
 
@@ -34,11 +32,9 @@ void Watched::watch(Interest interest) {
   event_assign(&event_, loop_.base_, descriptor(), EV_PERSIST | (reads ? EV_READ : EV_WRITE),
                callback, this);
   const std::uint32_t events = reads ? EPOLLIN : EPOLLOUT;
-  if (event_add(&event_, nullptr) == 0 && loop_.sentry_.change(descriptor(), 0, events)) {
-    sentry_events_ = events;
-  } else {
-    loop_.unwatched_.push_back(*this);
-  }
+  if (loop_.sentry_.change(descriptor(), 0, events)) sentry_events_ = events;
+  if (event_add(&event_, nullptr) != 0) loop_.unwatched_.push_back(*this);
+  loop_.may_sleep_ &= sentry_events_ != 0;
 }
 
 bool Watched::wake_on_room(bool wanted) {
@@ -90,17 +86,25 @@ bool EventLoop::run_once() {
   any_ready_ = false;
   // Without EVLOOP_ONCE it would go round for as long as a peer keeps sending.
   event_base_loop(base_, EVLOOP_NONBLOCK | EVLOOP_ONCE);
-  if (unwatched_.empty()) return any_ready_;
+  if (!unwatched_.empty()) poll_unwatched();
+  return any_ready_;
+}
+
+void EventLoop::poll_unwatched() {
+  // Asking an exhausted heap again costs a dozen system calls.
+  const bool try_again = ++unwatched_rounds_ % 4096 == 0;
   BorrowedList<Watched> round;
   round.take_all(unwatched_);
   while (!round.empty()) {
     Watched& watched = round.pop_front();
-    const Watched::Interest interest = watched.interest_;
-    watched.watch(Watched::Interest::none);
-    watched.watch(interest);
+    unwatched_.push_back(watched);
+    if (try_again) watched.watch(watched.interest_);
+    const short events = watched.interest_ == Watched::Interest::read ? POLLIN : POLLOUT;
+    pollfd source{watched.descriptor(), events, 0};
+    if (::poll(&source, 1, 0) <= 0) continue;
+    any_ready_ = true;
     watched.on_ready();
   }
-  return true;
 }
 
 void EventLoop::defer(Deferred& work) { ticker_.defer(work); }

@@ -63,7 +63,7 @@ class EventLoop {
   // Calls it once, within 50 ms.
   void defer(Deferred& work);
   // False if some arrival would go unnoticed.
-  bool may_sleep() const { return unwatched_.empty(); }
+  bool may_sleep() const { return may_sleep_; }
 
  private:
   friend class Watched;
@@ -81,9 +81,13 @@ class EventLoop {
     BorrowedList<Deferred> due_;
   };
 
+  void poll_unwatched();
+
   Sentry& sentry_;
   event_base* base_ = nullptr;
-  BorrowedList<Watched> unwatched_;  // Those that the kernel or the heap had no room for.
+  BorrowedList<Watched> unwatched_;  // Those that libevent had no memory for.
+  unsigned unwatched_rounds_ = 0;
+  bool may_sleep_ = true;
   bool any_ready_ = false;
   Ticker ticker_{*this};
 };

@@ -50,7 +50,8 @@ class TcpTransport final : public NetworkTransport {
     for (Connection& connection : hub_.unsent) {
       if (!connection.prepare_to_sleep()) return false;
     }
-    return context.sentry->arm();
+    context.sentry->arm();
+    return true;
   }
 
   bool drained() const override {

@@ -10,13 +10,14 @@ namespace bulkhead::ucx {
 
 inline constexpr unsigned message_id = 0;
 inline constexpr std::size_t most_eager = std::size_t{32} * 1024;
-inline constexpr std::size_t most_lent = std::size_t{4} << 20;
+inline constexpr std::size_t most_lent = std::size_t{1} << 20;
 
 struct Envelope {
   enum class Kind : std::uint16_t {
-    hello,   // Each end says it once, and sends nothing else until it has heard it.
-    frames,  // Whole frames, as in wire.hpp.
-    body,    // One frame, whose payload comes by rendezvous.
+    hello,    // Each end says it once, and sends nothing else until it has heard it.
+    frames,   // Whole frames, as in wire.hpp.
+    body,     // One frame, whose payload comes by rendezvous.
+    receipt,  // `sequence` messages of the data lane have been delivered.
     goodbye,
   };
 

@@ -10,6 +10,11 @@ namespace {
 // For frames that UCX hands over at an odd address.
 alignas(wire_alignment) std::byte realigned_payload[most_eager];
 
+// Even a body that nobody wants must be fetched, or its sender never gets its buffer back. This
+// is for when the heap is exhausted; until then its pages are untouched.
+alignas(wire_alignment) std::byte spare_staging[most_lent];
+constinit bool spare_staging_taken = false;
+
 }  // namespace
 
 bool Inbox::arrive(const Envelope& envelope, void* data, std::size_t size) {
@@ -67,8 +72,9 @@ bool Inbox::begin_fetch(Arrival& arrival) {
     ++landing_.loan->outstanding;
   } else {
     staging_.reset(new (std::nothrow) std::byte[header.size]);
-    landing_ = {staging_.get(), nullptr};
-    if (!staging_) return false;
+    if (!staging_ && std::exchange(spare_staging_taken, true)) return false;
+    uses_spare_staging_ = !staging_;
+    landing_ = {staging_ ? staging_.get() : spare_staging, nullptr};
   }
   const ucp_request_param_t parameters{};
   ucs_status_ptr_t request =
@@ -98,6 +104,7 @@ bool Inbox::deliver_body(Arrival& arrival) {
 void Inbox::end_fetch() {
   fetch_begun_ = recalled_ = false;
   staging_.reset();
+  if (std::exchange(uses_spare_staging_, false)) spare_staging_taken = false;
   if (Loan* loan = std::exchange(landing_, {}).loan) loan->give_back();
 }
 

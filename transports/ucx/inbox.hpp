@@ -18,6 +18,7 @@ class Inbox {
   // From outside UCX's callbacks. True if it delivered anything.
   bool advance();
 
+  std::uint32_t delivered_count() const { return next_sequence_; }
   bool empty() const { return waiting_.empty(); }
   // A message was malformed or has been lost.
   bool broken() const { return broken_; }
@@ -52,6 +53,7 @@ class Inbox {
   bool recalled_ = false;
   ucs_status_ptr_t fetch_request_ = nullptr;
   Landing landing_;
+  bool uses_spare_staging_ = false;
   std::unique_ptr<std::byte[]> staging_;  // For a body that has nowhere to land.
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/base/memory.hpp"
 #include "core/engine/progress.hpp"
+#include "core/launch/abort.hpp"
 
 namespace bulkhead::ucx {
 namespace {
@@ -12,8 +13,20 @@ namespace {
 constexpr std::size_t batch_capacity = 8000;
 constexpr Count most_held_payload = 1024;
 constexpr int most_parcels_in_flight = 32;
+// UCX takes in all that is sent. This bounds what a stalled data lane has to keep.
+constexpr std::uint32_t data_window = 512;
+constexpr std::uint32_t messages_a_receipt = data_window / 4;
 // More than its queues need, yet a fenced peer that keeps sending cannot hold us.
 constexpr int rounds_at_closing = 4096;
+
+// UCX cannot use the recovery reserve. The others can survive this rank's death, not its silence.
+[[noreturn]] void give_up_recovery(const Peer& peer) {
+  const std::uint64_t name = self().name.packed();
+  abort_processes({&name, 1}, 1,
+                  "stops because UCX has no memory or descriptor left to reach rank %u on %s for "
+                  "recovery.",
+                  peer.name.rank, host_name(peer.node));
+}
 
 }  // namespace
 
@@ -78,17 +91,37 @@ void UcxLink::greet() {
   if (status == UCS_OK) return post(hello);
   delete hello;
   endpoint_ = nullptr;
-  note_error(status);
+  // UCX calls a lack of descriptors an I/O error. Our own shortage says nothing about the peer.
+  if (status != UCS_ERR_NO_MEMORY && status != UCS_ERR_NO_RESOURCE && status != UCS_ERR_IO_ERROR) {
+    return note_error(status);
+  }
+  greeted_ = false;
+  short_of_resources_ = status != UCS_ERR_IO_ERROR || !raise_descriptor_limit();
+}
+
+bool UcxLink::owes_receipt() const {
+  return inboxes_[0].delivered_count() - receipt_given_ >= messages_a_receipt && endpoint_ &&
+         !lost_ && error_ == UCS_OK;
+}
+
+void UcxLink::send_receipt() {
+  Parcel* receipt = Parcel::make(Envelope::Kind::receipt, Lane::recovery, 0);
+  if (!receipt) return;
+  receipt->envelope.sequence = receipt_given_ = inboxes_[0].delivered_count();
+  post(receipt);
 }
 
 // Nothing is accepted before both ends have said hello, so a completed send does not sit in UCX's
 // queue for the length of a wire-up, to be lost with this process.
 Sent UcxLink::admission(Lane lane) {
   if (!greeted_) [[unlikely]] {
+    if (short_of_resources_ && lane == Lane::recovery) give_up_recovery(peer);
+    if (std::exchange(short_of_resources_, false)) return Sent::no_memory;
     ask_for_attention();
     note_activity();
     return Sent::busy;
   }
+  if (lane == Lane::data && next_sequence_[0] - receipt_got_ >= data_window) return Sent::busy;
   const bool has_room = parcels_in_flight_[static_cast<int>(lane)] < most_parcels_in_flight;
   return heard_hello_ && !lost_ && error_ == UCS_OK && has_room ? Sent::yes : Sent::busy;
 }
@@ -104,7 +137,7 @@ Sent UcxLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     }
     post(batch_.release());
   }
-  if (admission(lane) != Sent::yes) return Sent::busy;
+  if (const Sent admitted = admission(lane); admitted != Sent::yes) return admitted;
   const bool hold = may_hold && Listed<BurstRole>::linked();
   Parcel* parcel = Parcel::make(Envelope::Kind::frames, lane, hold ? batch_capacity : size);
   if (!parcel) return Sent::no_memory;
@@ -124,7 +157,7 @@ Sent UcxLink::send(Lane lane, const Frame& frame, const Payload& payload) {
 Sent UcxLink::lend(const Frame& frame, const Payload& payload, Loan& loan) {
   if (payload.size <= payload_limit) return send(Lane::data, frame, payload);
   end_burst();
-  if (admission(Lane::data) != Sent::yes) return Sent::busy;
+  if (const Sent admitted = admission(Lane::data); admitted != Sent::yes) return admitted;
   Parcel* parcel = Parcel::make(Envelope::Kind::body, Lane::data, 0);
   if (!parcel) return Sent::no_memory;
   parcel->envelope.body = WireHeader::of(frame, payload.size);
@@ -191,9 +224,14 @@ bool UcxLink::arrive(const Envelope& envelope, void* data, std::size_t size) {
     ask_for_attention();
     return false;
   }
+  if (envelope.kind == Envelope::Kind::receipt) {
+    const bool is_newer = envelope.sequence - receipt_got_ <= next_sequence_[0] - receipt_got_;
+    if (is_newer) receipt_got_ = envelope.sequence;
+    return false;
+  }
   Inbox& inbox = inboxes_[envelope.lane];
   const bool kept = inbox.arrive(envelope, data, size);
-  if (!inbox.empty() || inbox.broken()) ask_for_attention();
+  if (!inbox.empty() || inbox.broken() || owes_receipt()) ask_for_attention();
   return kept;
 }
 
@@ -203,13 +241,14 @@ bool UcxLink::attend() {
     greet();
     happened = greeted_;
   }
-  bool waiting = !greeted_;
+  bool waiting = !greeted_ && heard_hello_;
   for (Inbox& inbox : inboxes_) {
     happened |= inbox.advance();
     if (inbox.broken() && error_ == UCS_OK) error_ = UCS_ERR_IO_ERROR;
     waiting |= !inbox.empty() && !inbox.broken();
   }
-  if (waiting) ask_for_attention();
+  if (owes_receipt()) send_receipt();
+  if (waiting || owes_receipt()) ask_for_attention();
   if (lost_ || (error_ == UCS_OK && !heard_goodbye_)) return happened;
   report_loss();
   return true;

@@ -62,6 +62,8 @@ class UcxLink final : public Link,
 
   Sent admission(Lane lane);
   void greet();
+  bool owes_receipt() const;
+  void send_receipt();
   void post(Parcel* parcel);
   void retire(Parcel& parcel);
   void note_error(ucs_status_t status);
@@ -73,6 +75,7 @@ class UcxLink final : public Link,
   const std::uint64_t their_pass_;
   ucp_ep_h endpoint_ = nullptr;
   bool greeted_ = false;
+  bool short_of_resources_ = false;
   bool heard_hello_ = false;
   bool heard_goodbye_ = false;
   bool lost_ = false;
@@ -80,6 +83,8 @@ class UcxLink final : public Link,
 
   std::array<Inbox, 2> inboxes_;
   std::array<std::uint32_t, 2> next_sequence_{};
+  std::uint32_t receipt_given_ = 0;
+  std::uint32_t receipt_got_ = 0;
   std::array<int, 2> parcels_in_flight_{};
   BorrowedList<Parcel> in_flight_;
   std::unique_ptr<Parcel> batch_;  // Held frames of the data lane.

@@ -65,7 +65,9 @@ class UcxTransport final : public NetworkTransport {
   }
   bool prepare_to_sleep() override {
     flush();
-    return call.ucp_worker_arm(hub_.worker.get()) == UCS_OK && context.sentry->arm();
+    if (call.ucp_worker_arm(hub_.worker.get()) != UCS_OK) return false;
+    context.sentry->arm();
+    return true;
   }
   bool drained() const override {
     for (const UcxLink& link : hub_.open) {
