@@ -1,6 +1,8 @@
 // The wait primitive: spin, then yield, then sleep.
 #include <sched.h>
 
+#include <algorithm>
+
 #include "core/engine/internal.hpp"
 #include "core/engine/progress.hpp"
 #include "core/engine/service.hpp"
@@ -18,6 +20,21 @@ constexpr Nanoseconds crowded_wait_before_sleeping = 2 * millisecond;
 BorrowedList<Waiter> waiters_of_long_standing;
 constinit std::atomic<int> sleeping_threads{0};
 constinit unsigned fruitless_polls = 0;
+
+// A yield hands a process that computes a whole time slice, whereas a sleeper that is woken gets
+// the core back at once. So when yields keep coming back late, waiters sleep instead for a while.
+struct YieldRecord {
+  void note(Nanoseconds before, Nanoseconds after) {
+    ++since_late;
+    if (after - before < 2 * millisecond) return;
+    if (std::exchange(since_late, 0) <= 8)
+      avoid_until = after + std::min(32 * (after - before), 2 * long_nap);
+  }
+
+  std::uint64_t since_late = 1000;
+  Nanoseconds avoid_until = 0;
+};
+constinit YieldRecord yielding;
 
 void yield_core() {
   if (!this_thread.holds_mutex) {
@@ -97,25 +114,21 @@ void Waiter::idle() {
     return spin_pause();
   }
   if (announced_) return sleep();
-  // The first yield is usually enough, and need not pay for reading the clock.
-  if (idle_steps_ < 3) return yield_core();
 
   const Nanoseconds now = monotonic_now();
   if (idle_since_ == 0) {
     idle_since_ = now;
     prodded_ = false;
   }
-  if (now - idle_since_ > (board.crowded() ? crowded_wait_before_sleeping : wait_before_sleeping)) {
-    if (!linked()) waiters_of_long_standing.push_back(*this);
-    prod_all();
-    if (awaited.peer) prod(*awaited.peer);
-    return announce_sleep();
-  }
+  const Nanoseconds patience =
+      board.crowded() ? crowded_wait_before_sleeping : wait_before_sleeping;
+  if (now - idle_since_ > patience || now < yielding.avoid_until) return announce_sleep();
   if (now - idle_since_ > wait_before_prodding && !board.crowded() &&
       !std::exchange(prodded_, true)) {
     prod_all();
   }
   yield_core();
+  yielding.note(now, monotonic_now());
 }
 
 void Waiter::announce_sleep() {
@@ -131,6 +144,11 @@ void Waiter::sleep() {
     return announce_sleep();
   }
   if (naps_ > 0 && !listen_as(Listener::program)) return stay_awake();
+  if (naps_ == 1) {
+    if (!linked()) waiters_of_long_standing.push_back(*this);
+    prod_all();
+    if (awaited.peer) prod(*awaited.peer);
+  }
   const Unlocked unlocked;
   futex_wait({&seat.program_bell, bell_}, naps_++ == 0 ? first_nap : long_nap);
 }
