@@ -3,6 +3,7 @@
 #include "collectives/collectives.hpp"
 #include "core/launch/inject.hpp"
 #include "ft/ft.hpp"
+#include "mpi/communicator/uniform.hpp"
 
 namespace bulkhead {
 namespace {
@@ -33,9 +34,17 @@ class Meeting {
     Result<Bytes> addresses = gather_addresses(comm_);
     Status status = addresses.status();
     if (is_root()) status = swap_offers(status, *addresses);
+    if (!addresses) {
+      // Some member may never come, so this one must not wait for the agreement. A member that
+      // did get the addresses knows that all have come, and needs this one's vote.
+      contribute_failure(comm_, status.code);
+      return status;
+    }
     pass_point(Point::meeting_offered);
     status = agree_on_success(comm_, make_intercommunicator(status));
+    const bool side_is_ready = status.ok();
     if (is_root()) status = swap_verdicts(status);
+    if (!side_is_ready) return status;
     pass_point(Point::meeting_confirmed);
     return conclude(status);
   }
@@ -124,7 +133,7 @@ class Meeting {
       return made_;
     }
     const bool root_died = (verdict & root_spoke) == 0;
-    if (own.ok() ? root_died || (verdict & others_may_succeed) != 0 : in_doubt_) {
+    if (root_died || (verdict & others_may_succeed) != 0) {
       greet_guests_in_doubt(made_->partners());
       made_->revoke();
     }

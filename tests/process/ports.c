@@ -52,9 +52,11 @@ int main(int argc, char** argv) {
   if (rank == 4) raise(SIGKILL);
   CHECK_CLASS(meet(port, MPI_INFO_NULL, 1, half, &inter), MPIX_ERR_PROC_FAILED);
 
-  // A revocation ends a wait for a caller.
+  if (serves) OK(MPIX_Comm_agree(half, &flag));
+
+  // A revocation ends the call, though the rank that revoked never makes it.
   if (rank == 0) OK(MPIX_Comm_revoke(half));
-  if (serves) CHECK_CLASS(meet(port, MPI_INFO_NULL, 1, half, &inter), MPIX_ERR_REVOKED);
+  if (rank == 1) CHECK_CLASS(meet(port, MPI_INFO_NULL, 1, half, &inter), MPIX_ERR_REVOKED);
   OK(MPI_Finalize());
   return 0;
 }
