@@ -78,7 +78,8 @@ Status open_on_all(File& file, const char* filename, const Info& info) {
 
 Status open_file(Communicator& parent, const char* filename, int mode, const Info& info,
                  Ref<File>& file) {
-  Result<Ref<Communicator>> comm = duplicate_communicator(parent);
+  // In step, because revoking the parent would not end a wait in the duplicate.
+  Result<Ref<Communicator>> comm = derive_in_step(parent, &parent.group());
   if (!comm) return comm.status();
   try {
     file = make<File>();
