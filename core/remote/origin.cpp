@@ -126,17 +126,21 @@ bool Origin::emit(Link& link) {
 bool Origin::on_answer(const Header& header, std::span<const std::byte> payload) {
   if (closed_) return true;
   const bool refused = header.kind == MessageKind::refusal;
-  const int error = header.argument == MPIX_ERR_REVOKED ? MPIX_ERR_REVOKED : MPI_ERR_RMA_RANGE;
+  if (refused && header.argument == MPIX_ERR_REVOKED) {
+    close(MPIX_ERR_REVOKED);
+    if (!error_) error_ = MPIX_ERR_REVOKED;
+    return true;
+  }
   const Count size = refused ? header.length : static_cast<Count>(payload.size());
   if (refused && size == 0) {
-    if (!error_) error_ = error;
+    if (!error_) error_ = MPI_ERR_RMA_RANGE;
     return true;
   }
   if (unanswered_.empty()) return false;
   Pending& pending = unanswered_.front();
   if (size == 0 || size > pending.asked - pending.answered) return false;
   if (refused) {
-    pending.error = error;
+    pending.error = MPI_ERR_RMA_RANGE;
   } else if (pending.access.result.bytes > 0) {
     pending.access.result.write(pending.answered, size, payload.data());
   }

@@ -19,7 +19,7 @@
 
 namespace bulkhead::remote {
 
-class Region final : private Observer {
+class Region final : private Observer, private Task {
  public:
   struct Description {
     std::uint32_t key = 0;
@@ -114,6 +114,12 @@ class Region final : private Observer {
   int try_lock_for(int rank, LockWish wish);
   void unlock_for(int rank) { release_lock(comm_->rank(), rank); }
   void note_nudge() { ++nudges_; }
+  // For lack of memory a request goes unanswered: serve no more, and revoke.
+  void abandon() {
+    abandoned_ = true;
+    schedule(*this);
+  }
+  bool abandoned() const { return abandoned_; }
 
   Exposure exposure;
 
@@ -131,14 +137,14 @@ class Region final : private Observer {
   void on_death(Peer& peer) override;
   void on_departure(Peer& peer) override { on_death(peer); }
   void on_revoke(Communicator& comm) override;
+  void run() override { comm_->revoke(); }
 
   void complete_stores() {
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-    // Here an atomic is a fence already. The compiler's fence would stall on the return address.
-    if (std::exchange(stored_, false)) asm volatile("lock addl $0, -4(%%rsp)" ::: "memory", "cc");
-#else
-    std::atomic_thread_fence(std::memory_order_seq_cst);
+#ifdef __x86_64__
+    // Here an atomic is a fence already.
+    if (!std::exchange(stored_, false)) return;
 #endif
+    std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
   Origin& origin(int rank);
@@ -159,6 +165,7 @@ class Region final : private Observer {
   std::size_t table_bytes_;
   bool holds_memory_ = false;
   bool contended_ = false;
+  bool abandoned_ = false;
   SharedSegment segment_;
   std::vector<SharedSegment> neighbours_;
 };

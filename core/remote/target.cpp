@@ -150,7 +150,17 @@ class Incoming {
   const std::byte* source_ = nullptr;
 };
 
-// Allocates before it changes anything, so that a frame can be offered again.
+// Null if memory is short. Only small answers may draw on the reserve.
+std::unique_ptr<Reply> make_reply(std::uint32_t to_region, Count size) {
+  try {
+    if (size > unsplit_bytes) return std::make_unique<Reply>(to_region, size);
+    const ReserveScope reserve;
+    return std::make_unique<Reply>(to_region, size);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+
 void serve_request(Link& from, const Header& header, std::span<const std::byte> payload) {
   const Verb verb = header.verb;
   Region* region = Region::find(header.to_region);
@@ -158,14 +168,19 @@ void serve_request(Link& from, const Header& header, std::span<const std::byte> 
   Incoming incoming(header, payload);
   int error = MPI_SUCCESS;
   // A member frees its region early only once that has been revoked.
-  if (rank == MPI_UNDEFINED || region->comm().revoked()) {
+  if (rank == MPI_UNDEFINED || region->comm().revoked() || region->abandoned()) {
     error = MPIX_ERR_REVOKED;
   } else if (verb <= Verb::check_range && !incoming.is_valid(region->exposure)) {
     error = MPI_ERR_RMA_RANGE;
   }
   std::unique_ptr<Reply> reply;
   if (error || is_answered(verb)) {
-    reply = std::make_unique<Reply>(header.from_region, answer_size(verb, header.length));
+    reply = make_reply(header.from_region,
+                       error == MPIX_ERR_REVOKED ? 0 : answer_size(verb, header.length));
+    if (!reply) {
+      if (region) region->abandon();
+      return;
+    }
   }
   if (error) {
     reply->refuse(error);
@@ -204,13 +219,9 @@ bool handle_message(Link& from, const Header& header, std::span<const std::byte>
 }  // namespace
 
 bool on_remote_memory_frame(Link& from, const Frame& frame, std::span<const std::byte> payload) {
-  try {
-    // Nothing that follows from a peer that is out of step can be believed.
-    if (!handle_message(from, Header::of(frame), payload)) {
-      report_death(from.peer, DeathCause::hearsay);
-    }
-  } catch (const std::bad_alloc&) {
-    return false;
+  // Nothing that follows from a peer that is out of step can be believed.
+  if (!handle_message(from, Header::of(frame), payload)) {
+    report_death(from.peer, DeathCause::hearsay);
   }
   note_activity();
   return true;

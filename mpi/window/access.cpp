@@ -235,8 +235,11 @@ Status check_one_element(const Datatype& type) {
 
 namespace api {
 
-Status put(const void* origin_addr, Count origin_count, Datatype& origin_datatype, int target_rank,
-           Count target_disp, Count target_count, Datatype& target_datatype, Window& win) {
+// The calls with a direct path are inlined into their entry points.
+[[gnu::always_inline]] inline Status put(const void* origin_addr, Count origin_count,
+                                         Datatype& origin_datatype, int target_rank,
+                                         Count target_disp, Count target_count,
+                                         Datatype& target_datatype, Window& win) {
   if (std::byte* address =
           ready_address({win, target_rank, target_disp, target_count, target_datatype},
                         origin_count, origin_datatype)) [[likely]] {
@@ -257,8 +260,10 @@ Status rput(const void* origin_addr, Count origin_count, Datatype& origin_dataty
   });
 }
 
-Status get(void* origin_addr, Count origin_count, Datatype& origin_datatype, int target_rank,
-           Count target_disp, Count target_count, Datatype& target_datatype, Window& win) {
+[[gnu::always_inline]] inline Status get(void* origin_addr, Count origin_count,
+                                         Datatype& origin_datatype, int target_rank,
+                                         Count target_disp, Count target_count,
+                                         Datatype& target_datatype, Window& win) {
   if (std::byte* address =
           ready_address({win, target_rank, target_disp, target_count, target_datatype},
                         origin_count, origin_datatype)) [[likely]] {
@@ -316,8 +321,9 @@ Status rget_accumulate(const void* origin_addr, Count origin_count, Datatype* or
   });
 }
 
-Status fetch_and_op(const void* origin_addr, void* result_addr, Datatype& datatype, int target_rank,
-                    Count target_disp, Operation& op, Window& win) {
+[[gnu::always_inline]] inline Status fetch_and_op(const void* origin_addr, void* result_addr,
+                                                  Datatype& datatype, int target_rank,
+                                                  Count target_disp, Operation& op, Window& win) {
   if (try_fetch_add(origin_addr, result_addr, {win, target_rank, target_disp, 1, datatype}, op)) {
     win.region.note_atomic(target_rank);
     return {};

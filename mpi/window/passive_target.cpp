@@ -115,7 +115,9 @@ Status win_unlock_all(Window& win) {
   return win.out_of_epoch("MPI_Win_lock_all was not called");
 }
 
-Status win_flush(int rank, Window& win) { return flush_target(win, rank, Until::effect); }
+[[gnu::always_inline]] inline Status win_flush(int rank, Window& win) {
+  return flush_target(win, rank, Until::effect);
+}
 Status win_flush_all(Window& win) { return flush_targets(win, Until::effect); }
 Status win_flush_local(int rank, Window& win) {
   return flush_target(win, rank, Until::buffers_free);

@@ -45,7 +45,7 @@ class Window final : public ErrorScope {
   Communicator& comm() const { return region.comm(); }
   Reach reach() const override { return {&comm().group()}; }
 
-  bool has_member(int rank) const { return static_cast<std::size_t>(rank) < targets.size(); }
+  bool has_member(int rank) const { return static_cast<unsigned>(rank) < member_count; }
   [[gnu::cold]] Status bad_rank(int rank) const;
   Status check_not_revoked() const {
     return comm().revoked() ? comm().explain(MPIX_ERR_REVOKED) : Status{};
@@ -64,6 +64,7 @@ class Window final : public ErrorScope {
 
   remote::Region region;
   std::vector<Target> targets;
+  unsigned member_count = comm().size();
   Epoch epoch = Epoch::none;
   bool accessed = false;
   int lock_count = 0;
