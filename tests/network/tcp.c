@@ -16,7 +16,7 @@
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
-static int rank, size;
+static int rank, size, inherited_sockets;
 
 static void shift(int distance) {
   const int from = (rank + size - distance) % size;
@@ -64,7 +64,6 @@ static void strangers(void) {
 }
 
 static void all_call_at_once(void) {
-  const int before = count_sockets();
   MPI_Request requests[16];
   int got[8];
   for (int other = 0; other < size; ++other) {
@@ -74,18 +73,18 @@ static void all_call_at_once(void) {
   OK(MPI_Waitall(2 * size, requests, MPI_STATUSES_IGNORE));
   for (int other = 0; other < size; ++other) CHECK_EQ(got[other], other);
   for (int distance = 1; distance < size; ++distance) shift(distance);
-  /* One connection a pair is left. The count before may include some of them. */
-  const int after = count_sockets();
-  OK(MPI_Barrier(WORLD));
-  CHECK(after >= size && after <= before + size - 1);
+  /* One connection a pair is left. */
+  const int count = count_sockets() - inherited_sockets;
+  for (int distance = 1; distance < size; ++distance) shift(distance);
+  CHECK_EQ(count, size); /* With the listener. */
 }
 
 static void only_neighbours_connect(void) {
   shift(1);
-  const int count = count_sockets();
+  const int count = count_sockets() - inherited_sockets;
   /* Keeps the others from finalizing, which connects more, until all have counted. */
   for (int round = 0; round < size; ++round) shift(1);
-  CHECK(count <= 1 + 2 + 1); /* The listener, the neighbours, and the launcher. */
+  CHECK_EQ(count, 1 + 2); /* The listener and the neighbours. */
 }
 
 static unsigned segments_sent(void) {
@@ -116,10 +115,9 @@ static void small_sends_coalesce(void) {
 }
 
 static void child_keeps_no_socket(void) {
-  const int others = count_sockets() - 1;
   shift(1);
   const pid_t child = fork();
-  if (child == 0) _exit(find_listener() >= 0 || count_sockets() > others);
+  if (child == 0) _exit(count_sockets() != inherited_sockets);
   int status;
   CHECK_EQ(waitpid(child, &status, 0), child);
   CHECK_EQ(status, 0);
@@ -169,6 +167,7 @@ int main(int argc, char** argv) {
                {"child_keeps_no_socket", child_keeps_no_socket},
                {"no_descriptors_left", no_descriptors_left},
                {"reset_between_the_living", reset_between_the_living}};
+  inherited_sockets = count_sockets();
   OK(MPI_Init(&argc, &argv));
   OK(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN));
   OK(MPI_Comm_rank(WORLD, &rank));
