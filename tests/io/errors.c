@@ -82,6 +82,20 @@ static void a_full_device(void) {
   OK(MPI_File_close(&file));
 }
 
+static void a_member_revokes_instead_of_opening(void) {
+  MPI_Comm comm;
+  MPI_File file;
+  OK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
+  if (rank == 0) {
+    OK(MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    OK(MPIX_Comm_revoke(comm));
+  } else {
+    if (rank == 1) OK(MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD));
+    CHECK_CLASS(MPI_File_open(comm, path, MPI_MODE_RDONLY, MPI_INFO_NULL, &file), MPIX_ERR_REVOKED);
+  }
+  OK(MPI_Comm_free(&comm));
+}
+
 int main(int argc, char** argv) {
   MPI_Errhandler handler;
   start_with_folder(&argc, &argv);
@@ -101,6 +115,7 @@ int main(int argc, char** argv) {
   bad_arguments(file);
   short_writes(file);
   a_full_device();
+  a_member_revokes_instead_of_opening();
   OK(MPI_File_close(&file));
   return finish_with_folder(0);
 }
