@@ -1,7 +1,8 @@
 """Collects the tests.
 
 A C or C++ file with lines `// run: [VAR=value] MPIEXEC-FLAGS [-- ARGUMENTS]` is one test a line,
-which passes when mpiexec gives 0. The rest are ordinary pytest files.
+which passes when mpiexec gives 0. `// not over TRANSPORT: REASON` skips them there.
+The rest are ordinary pytest files.
 """
 import random
 import re
@@ -59,6 +60,9 @@ class Program(pytest.File):
 class Run(pytest.Item):
     def runtest(self):
         bulkhead = self.config.bulkhead
+        if known := re.search(f"^// not over {bulkhead.transport}: (.*)", self.path.read_text(),
+                              re.MULTILINE):
+            pytest.skip(known[1])
         words = shlex.split(self.name)
         env = {}
         while re.match(r"\w+=", words[0]):

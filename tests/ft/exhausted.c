@@ -1,6 +1,7 @@
 // run: -n 5 -- recovers
 // run: -n 3 -- recovers_again_and_again
 // run: -n 3 -- shortage_in_a_collective_revokes
+// not over ucx: UCX itself cannot go on without address space; see docs/network.md
 #include <stdio.h>
 #include <sys/resource.h>
 
