@@ -30,7 +30,10 @@ static void check_locations(int count) {
     double value;
     int rank;
   } own[MOST], best[MOST];
-  for (int i = 0; i < count; i++) own[i].value = (rank + i) % size / 2, own[i].rank = rank;
+  for (int i = 0; i < count; i++) {
+    const int tied_in_pairs = (rank + i) % size / 2;
+    own[i].value = tied_in_pairs, own[i].rank = rank;
+  }
   OK(MPI_Allreduce(own, best, count, MPI_DOUBLE_INT, MPI_MINLOC, MPI_COMM_WORLD));
   for (int i = 0; i < count; i++) {
     int lowest = 0;

@@ -82,20 +82,18 @@ static void moves(void) {
 
 #define BITS(T, name, CALL) \
   REDUCES(T, name, CALL, and, 2) REDUCES(T, name, CALL, or, 7) REDUCES(T, name, CALL, xor, 6)
-#define ORDER(T, name, CALL)                                        \
-  REDUCES(T, name, CALL, max, 7)                                    \
-      REDUCES(T, name, CALL, min, 2) * (T*)source = (T)(own - 1),   \
-                                       CALL(T, name, max, dest, 1); \
+#define ORDER(T, name, CALL)                                                               \
+  REDUCES(T, name, CALL, max, 7)                                                           \
+  REDUCES(T, name, CALL, min, 2) * (T*)source = (T)(own - 1), CALL(T, name, max, dest, 1); \
   EXPECT(*(T*)dest == ((T)-1 > 1 ? (T)-1 : 1));
 #define ARITHMETIC(T, name, CALL) REDUCES(T, name, CALL, sum, 12) REDUCES(T, name, CALL, prod, 42)
 #define TEAM_BITS(T, name) BITS(T, name, REDUCE)
 #define TEAM_NUMBERS(T, name) ORDER(T, name, REDUCE) ARITHMETIC(T, name, REDUCE)
 #define SET_BITS(T, name) BITS(T, name, TO_ALL)
 #define SET_NUMBERS(T, name) ORDER(T, name, TO_ALL) ARITHMETIC(T, name, TO_ALL)
-#define BOTH_COMPLEX(T, name)                                               \
-  ARITHMETIC(T, name, REDUCE)                                               \
-      ARITHMETIC(T, name, TO_ALL) * (T*)source = I,                         \
-                                    REDUCE_GENERIC(T, name, prod, dest, 1); \
+#define BOTH_COMPLEX(T, name)                                                           \
+  ARITHMETIC(T, name, REDUCE)                                                           \
+  ARITHMETIC(T, name, TO_ALL) * (T*)source = I, REDUCE_GENERIC(T, name, prod, dest, 1); \
   EXPECT(*(T*)dest == -I);
 
 static void team_reductions(void) {

@@ -78,10 +78,10 @@ static void verify_get(size_t size, size_t to, size_t from) {
 #define BY_SIZE(bits, CALL)                                \
   CONTIGUOUS(void, bits / 8, CALL, , put##bits, get##bits) \
   STRIDED(void, bits / 8, CALL, , iput##bits, iget##bits)
-#define BY_SIZES(CALL)                                                     \
-  BY_SIZE(8, CALL)                                                         \
-  BY_SIZE(16, CALL) BY_SIZE(32, CALL) BY_SIZE(64, CALL) BY_SIZE(128, CALL) \
-      CONTIGUOUS(void, 1, CALL, , putmem, getmem)
+#define BY_SIZES(CALL) \
+  BY_SIZE(8, CALL)     \
+  BY_SIZE(16, CALL)    \
+  BY_SIZE(32, CALL) BY_SIZE(64, CALL) BY_SIZE(128, CALL) CONTIGUOUS(void, 1, CALL, , putmem, getmem)
 
 static void typed(void) { STANDARD(BY_TYPE) }
 static void generic(void) { REAL(BY_GENERIC) }

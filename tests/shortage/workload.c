@@ -126,7 +126,8 @@ static int use_windows(void) {
     TRY(MPI_Put(out, LONG, MPI_INT, 1 - rank, 0, LONG, MPI_INT, window));
     TRY(MPI_Win_fence(MPI_MODE_NOSUCCEED, window));
     TRY(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1 - rank, 0, window));
-    TRY(MPI_Get_accumulate(out, 99, MPI_INT, in, 99, MPI_INT, 1 - rank, 0, 99, MPI_INT, MPI_SUM, window));
+    TRY(MPI_Get_accumulate(out, 99, MPI_INT, in, 99, MPI_INT, 1 - rank, 0, 99, MPI_INT, MPI_SUM,
+                           window));
     TRY(MPI_Win_unlock(1 - rank, window));
     CHECK_EQ(in[98], 98 + rank);
     TRY(MPI_Barrier(comm));
@@ -153,7 +154,8 @@ static int use_files(void) {
 }
 
 static int use_spawn(char* program) {
-  TRY(MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 1, comm, &made, MPI_ERRCODES_IGNORE));
+  TRY(MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 1, comm, &made,
+                     MPI_ERRCODES_IGNORE));
   return MPI_Barrier(made);
 }
 

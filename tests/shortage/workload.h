@@ -13,13 +13,13 @@ static MPI_File file = MPI_FILE_NULL;
 static void end_shortage(void);
 
 // A local call works once there is room again.
-#define LOCAL(call)                          \
-  do {                                       \
-    const int first_try = (call);            \
-    if (first_try == MPI_SUCCESS) break;     \
-    CHECK_CLASS(first_try, MPI_ERR_NO_MEM);  \
-    end_shortage();                          \
-    OK(call);                                \
+#define LOCAL(call)                         \
+  do {                                      \
+    const int first_try = (call);           \
+    if (first_try == MPI_SUCCESS) break;    \
+    CHECK_CLASS(first_try, MPI_ERR_NO_MEM); \
+    end_shortage();                         \
+    OK(call);                               \
   } while (0)
 
 // Any other ends the workload.

@@ -184,4 +184,9 @@ def build(bulkhead, folder, program, header, *flags):
         *[f"-fsanitize={bulkhead.sanitizers}"] * bool(bulkhead.sanitizers),
         Path(__file__).with_name(program + ".c"), "-o", folder / program, *flags)
     assert done.returncode == 0, done.stderr
+    done = bulkhead.run(
+        "clang-tidy", "--quiet", Path(__file__).with_name(program + ".c"), "--", f"-I{folder}",
+        f"-I{Path(__file__).parents[1]}", f"-I{bulkhead.prefix}/include",
+        *[flag for flag in flags if str(flag).startswith("-D")])
+    assert done.returncode == 0, done.stdout
     return folder / program
