@@ -115,6 +115,12 @@ def test_a_ranks_background_child_does_not_outlive_the_job(bulkhead):
     await_state([int(done.stdout)], "Z")
 
 
+def test_ranks_do_not_inherit_one_anothers_sockets(bulkhead):
+    script = 'ls -l /proc/$$/fd | grep socket; exec "$0" init finalize'
+    done = bulkhead.mpiexec("-n", 32, "sh", "-c", script, bulkhead.compile(STEPS))
+    assert (done.returncode, done.stdout) == (0, "")
+
+
 def test_reports_survive_a_wrapper_that_closes_descriptors(bulkhead):
     wrapper = ["/usr/bin/python3", "-Sc", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
     done = bulkhead.mpiexec(*wrapper, bulkhead.compile(STEPS), "init", "exit=0")

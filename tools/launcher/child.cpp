@@ -1,5 +1,6 @@
 #include "tools/launcher/child.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -19,6 +20,18 @@ constexpr int not_runnable_status = 126;
 
 sigset_t original_mask;
 rlimit original_file_limit;
+std::vector<int> callers_descriptors;  // Beyond the standard streams. Children get them too.
+
+void note_callers_descriptors() {
+  DIR* folder = opendir("/proc/self/fd");
+  if (!folder) return;
+  while (const dirent* entry = readdir(folder)) {
+    const int number = static_cast<int>(parse_integer(entry->d_name).value_or(0));
+    if (number > STDERR_FILENO && fcntl(number, F_GETFD) == 0)
+      callers_descriptors.push_back(number);
+  }
+  closedir(folder);
+}
 
 std::string absolute(const std::string& path) {
   return path.starts_with('/') ? path : current_directory() + "/" + path;
@@ -46,6 +59,9 @@ void become_child(const ChildPlan& plan, pid_t parent, char** arguments, char** 
       dup2(plan.errors, STDERR_FILENO) < 0) {
     return;
   }
+  // PMIx accepts its clients' sockets without close-on-exec.
+  close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+  for (const int kept : callers_descriptors) fcntl(kept, F_SETFD, 0);
   if (plan.inherited >= 0) fcntl(plan.inherited, F_SETFD, 0);
   if (!plan.program.directory.empty() && chdir(plan.program.directory.c_str()) != 0) return;
   if (plan.cpus) sched_setaffinity(0, sizeof(cpu_set_t), &*plan.cpus);
@@ -92,6 +108,7 @@ Descriptor take_over_signals(std::span<const int> signals) {
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
+  note_callers_descriptors();
   getrlimit(RLIMIT_NOFILE, &original_file_limit);
   const rlimit raised{original_file_limit.rlim_max, original_file_limit.rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
