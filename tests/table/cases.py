@@ -24,13 +24,14 @@ LOCAL = """Comm_rank Comm_size Comm_group Comm_compare Comm_test_inter Comm_remo
     *_revoke *_is_revoked *_get_failed Comm_ack_failed Comm_failure_* Win_get_group Win_sync
     Win_attach Win_detach Win_shared_query Pready* File_get_group File_get_amode File_get_view
     File_get_atomicity File_get_position File_get_byte_offset File_get_type_extent File_seek
-    File_set_info File_get_size"""
+    File_get_size"""
 
 ACCESSES = "Put Rput Get Rget *accumulate Fetch_and_op Compare_and_swap"
 # A death may go unnoticed in these, since they need nothing from the peer.
 EAGER = """Send Rsend Bsend Isend Irsend Ibsend Send_init Rsend_init Bsend_init Psend_init
     Comm_dup* Comm_idup* Win_*_all"""
 NEVER_WAITS = f"""{EAGER} {ACCESSES} Mrecv Imrecv Win_*lock* Win_flush* Win_start Win_complete
+    File_*read*_all* File_iwrite*_all
     Comm_create Cart_create Cart_sub Graph_create Dist_graph_create_adjacent *_from_groups"""
 INDEPENDENT_IO = "File_read File_write File_iread File_iwrite File_*_at File_*_shared"
 POLLS = "Test Test???  Testsome Iprobe Improbe Request_get_status* Parrived Win_test"
