@@ -27,8 +27,7 @@ struct YieldRecord {
   void note(Nanoseconds before, Nanoseconds after) {
     ++since_late;
     if (after - before < 2 * millisecond) return;
-    if (std::exchange(since_late, 0) <= 8)
-      avoid_until = after + std::min(32 * (after - before), 2 * long_nap);
+    if (std::exchange(since_late, 0) <= 8) avoid_until = after + 25 * millisecond;
   }
 
   std::uint64_t since_late = 1000;
