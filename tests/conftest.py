@@ -1,8 +1,8 @@
 """Collects the tests.
 
 A C or C++ file with lines `// run: [VAR=value] MPIEXEC-FLAGS [-- ARGUMENTS]` is one test a line,
-which passes when mpiexec gives 0. `// not over TRANSPORT: REASON` skips them there.
-The rest are ordinary pytest files.
+which passes when mpiexec gives 0. `// not over TRANSPORT [with ARGUMENT]: REASON` skips them
+there. The rest are ordinary pytest files.
 """
 import random
 import re
@@ -15,6 +15,7 @@ import pytest
 from harness import ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
 
 RUN_LINE = re.compile(r"^// run: (.*)$", re.MULTILINE)
+NOT_OVER = re.compile(r"^// not over (\w+)(?: with (\S+))?: (.*)$", re.MULTILINE)
 
 
 def pytest_addoption(parser):
@@ -26,7 +27,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    seed = int(os.environ.get("TEST_SEED") or random.randrange(1, 2**31))
+    # Through the environment, parallel workers get the same one.
+    seed = int(os.environ.setdefault("TEST_SEED", str(random.randrange(1, 2**30))))
     config.bulkhead = Bulkhead(config.getoption("build").resolve(), config.getoption("transport"),
                                seed)
 
@@ -60,9 +62,9 @@ class Program(pytest.File):
 class Run(pytest.Item):
     def runtest(self):
         bulkhead = self.config.bulkhead
-        if known := re.search(f"^// not over {bulkhead.transport}: (.*)", self.path.read_text(),
-                              re.MULTILINE):
-            pytest.skip(known[1])
+        for transport, argument, reason in NOT_OVER.findall(self.path.read_text()):
+            if transport == bulkhead.transport and self.name.endswith(argument):
+                pytest.skip(reason)
         words = shlex.split(self.name)
         env = {}
         while re.match(r"\w+=", words[0]):

@@ -37,10 +37,11 @@ class Bulkhead:
         program.parent.mkdir(parents=True, exist_ok=True)
         wrapper = self.prefix / "bin" / ("mpicc" if source.suffix == ".c" else "mpicxx")
         sanitize = [f"-fsanitize={self.sanitizers}"] if self.sanitizers else []
+        fresh = program.with_suffix(f".{os.getpid()}")  # Another worker may be building it too.
         done = self.run(wrapper, "-g", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{TESTS}",
-                        *sanitize, source, *flags, "-o", program, "-lm")
+                        *sanitize, source, *flags, "-o", fresh, "-lm")
         assert done.returncode == 0, done.stderr
-        return program
+        return fresh.replace(program)
 
     def run(self, *command, env=None, timeout=TIME_LIMIT, input=None, **options):
         """Like subprocess.run, with text captured. A hang fails the test and leaves no process."""

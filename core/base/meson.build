@@ -1,6 +1,7 @@
 core_base = static_library('core_base',
   files(
-    'futex.cpp', 'memory.cpp', 'no_static_destructors.cpp', 'object.cpp', 'shared_segment.cpp',
+    'futex.cpp', 'headroom.cpp',
+    'memory.cpp', 'no_static_destructors.cpp', 'object.cpp', 'shared_segment.cpp',
     'status.cpp',
   ),
   dependencies: [internal], kwargs: one_unit)

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/engine/internal.hpp"
+#include "core/engine/progress.hpp"
 
 namespace bulkhead {
 
@@ -18,6 +19,7 @@ namespace {
 constinit std::mutex engine_mutex;
 constinit std::atomic<int> threads_queueing{0};
 constinit std::atomic<bool> service_in_charge{false};
+constinit std::atomic<bool> progress_owed{false};
 constinit bool has_membarrier = false;
 constinit bool mutex_always = true;
 
@@ -54,6 +56,11 @@ void lock_detail::acquire_mutex() {
     stop_listening();
     hand_tasks_to_program();
   }
+  const bool is_new_call = this_thread.depth == 1;
+  if (is_new_call && progress_owed.load(std::memory_order_relaxed)) {
+    progress_owed.store(false, std::memory_order_relaxed);
+    progress();
+  }
 }
 
 void lock_detail::release_mutex() {
@@ -81,11 +88,13 @@ void expect_concurrent_calls(bool concurrent) {
 void reset_lock_in_child() {
   if (!this_thread.holds_mutex) new (&engine_mutex) std::mutex;
   service_in_charge.store(false, std::memory_order_relaxed);
+  progress_owed.store(false, std::memory_order_relaxed);
   threads_queueing.store(0, std::memory_order_relaxed);
 }
 
-bool try_acquire_for_service() {
-  if (lock_detail::shared.program_inside.load(std::memory_order_relaxed)) return false;
+bool try_acquire_for_service(bool overdue) {
+  if (overdue) progress_owed.store(true, std::memory_order_relaxed);
+  if (!overdue && lock_detail::shared.program_inside.load(std::memory_order_relaxed)) return false;
   if (!engine_mutex.try_lock()) return false;
   if (!close_cheap_path() || program_sleeps()) {
     engine_mutex.unlock();
@@ -93,6 +102,7 @@ bool try_acquire_for_service() {
   }
   this_thread.holds_mutex = true;
   this_thread.depth = 1;
+  progress_owed.store(false, std::memory_order_relaxed);
   service_in_charge.store(true, std::memory_order_relaxed);
   return true;
 }

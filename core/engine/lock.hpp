@@ -87,7 +87,9 @@ void expect_concurrent_calls(bool concurrent);
 void reset_lock_in_child();
 
 // The service thread's side. On success it holds the lock until `release_for_service`.
-bool try_acquire_for_service();
+// A program can be inside nearly always, in calls that need no progress; so when progress is
+// `overdue` and this fails, the program's next call makes a round itself.
+bool try_acquire_for_service(bool overdue);
 void release_for_service();
 
 // True from `try_acquire_for_service` until the program next takes the lock.

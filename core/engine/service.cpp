@@ -82,8 +82,9 @@ class Service {
       } else {
         deadline = std::min(deadline, run_duties(now));
         const bool prodded = std::exchange(last_bell, bell) != bell;
-        if (prodded || service_is_in_charge() || (tick && program_is_away())) {
-          deadline = std::min(deadline, now + serve());
+        const bool overdue = tick && program_is_away();
+        if (prodded || overdue || service_is_in_charge()) {
+          deadline = std::min(deadline, now + serve(overdue));
         }
       }
       const Nanoseconds timeout = std::max<Nanoseconds>(deadline - monotonic_now(), 0);
@@ -123,8 +124,8 @@ class Service {
   }
 
   // Gives how long it may sleep. It works in short turns, between which heartbeats go out.
-  Nanoseconds serve() {
-    if (program_sleeps() || !try_acquire_for_service()) return period_;
+  Nanoseconds serve(bool overdue) {
+    if (program_sleeps() || !try_acquire_for_service(overdue)) return period_;
     const Nanoseconds turn_end = monotonic_now() + std::min(period_, 5 * millisecond);
     const bool was_listening = board.own_seat().listener.load() == Listener::service;
     bool worked = false;

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/base/headroom.hpp"
 #include "core/launch/words.hpp"
 
 namespace bulkhead::pmix {
@@ -68,6 +69,7 @@ bool server_is_slurm() {
 
 Status connect() {
   if (connected) return {};
+  BULKHEAD_TRY(check_headroom("PMIx", 12, std::size_t{24} << 20));
   // PMIx's thread inherits the mask, and so takes none of the program's signals.
   sigset_t blocked, before;
   sigfillset(&blocked);

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "core/base/headroom.hpp"
+
 namespace bulkhead::tcp {
 
 Descriptor Watched::replace_descriptor(Descriptor descriptor) {
@@ -72,6 +74,7 @@ EventLoop::~EventLoop() {
 }
 
 Status EventLoop::open() {
+  BULKHEAD_TRY(check_headroom("libevent", 4, std::size_t{1} << 20));
   if (event_config* config = event_config_new()) {
     // The engine lock covers it, also when PMIx has turned libevent's locking on.
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);

@@ -1,0 +1,33 @@
+#include "core/base/headroom.hpp"
+
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace bulkhead {
+namespace {
+
+bool can_open(int descriptors) {
+  if (descriptors == 0) return true;
+  const int held = eventfd(0, EFD_CLOEXEC);
+  if (held < 0) return false;
+  const bool rest = can_open(descriptors - 1);
+  close(held);
+  return rest;
+}
+
+}  // namespace
+
+Status check_headroom(const char* user, int descriptors, std::size_t bytes) {
+  if (!can_open(descriptors)) {
+    return fail(MPI_ERR_NO_MEM, "%s needs %d free file descriptors; raise ulimit -n", user,
+                descriptors);
+  }
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED)
+    return fail(MPI_ERR_NO_MEM, "%s needs %zu MiB of free memory", user, bytes >> 20);
+  munmap(room, bytes);
+  return {};
+}
+
+}  // namespace bulkhead
