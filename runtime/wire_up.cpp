@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/engine/board.hpp"
+#include "core/engine/node_heap.hpp"
 #include "core/engine/self_link.hpp"
 #include "core/launch/job.hpp"
 #include "core/launch/settings.hpp"
@@ -52,8 +53,49 @@ Status publish_own_card(bool made_board, bool uses_network) {
   return publish_card(card);
 }
 
-Status start_network_from_cards() {
+// Each card costs a round trip to the PMIx server, so the first rank on a machine fetches them and
+// posts them on the board, each after its length. Where they do not fit, every rank fetches them.
+void post_cards() {
+  std::size_t bytes = 0;
+  for (const Peer* peer : all_peers()) bytes += sizeof bytes + peer->card.size();
+  const NodeOffset block = allocate_on_node(bytes);
+  if (block == 0) return;
+  std::byte* at = node_address(block);
+  for (const Peer* peer : all_peers()) {
+    const std::size_t size = peer->card.size();
+    std::memcpy(at, &size, sizeof size);
+    at = std::copy(peer->card.begin(), peer->card.end(), at + sizeof size);
+  }
+  board.own_seat().posted_cards.store(block, std::memory_order_release);
+}
+
+bool take_posted_cards() {
+  const NodeOffset block = board.seat(0).posted_cards.load(std::memory_order_acquire);
+  if (block == 0) return false;
+  const std::byte* at = node_address(block);
+  for (Peer* peer : all_peers()) {
+    std::size_t size = 0;
+    std::memcpy(&size, at, sizeof size);
+    at += sizeof size;
+    peer->card.assign(at, at + size);
+    at += size;
+  }
+  return true;
+}
+
+Status fetch_cards() {
   for (Peer* peer : all_peers()) BULKHEAD_TRY(read_card(*peer).status());
+  return {};
+}
+
+Status start_network_from_cards() {
+  const bool fetches = board.own_index() == 0;
+  if (fetches) {
+    BULKHEAD_TRY(fetch_cards());
+    post_cards();
+  }
+  BULKHEAD_TRY(meet_during_wire_up());
+  if (!fetches && !take_posted_cards()) BULKHEAD_TRY(fetch_cards());
   return start_network();
 }
 

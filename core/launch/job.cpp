@@ -173,9 +173,13 @@ Result<std::vector<std::byte>> card_of(int rank) {
   return pmix::bytes(rank, card_key().c_str());
 }
 
+Status meet_during_wire_up() {
+  return job().size > 1 ? pmix::fence(false, settings().start_timeout) : Status{};
+}
+
 Status end_wire_up() {
   own_card = std::vector<std::byte>();
-  if (job().size > 1) BULKHEAD_TRY(pmix::fence(false, settings().start_timeout));
+  BULKHEAD_TRY(meet_during_wire_up());
   report_ready();
   pmix::disconnect();
   return {};

@@ -30,6 +30,8 @@ Status begin_wire_up();
 Status publish_card(std::span<const std::byte> card);  // Optional: a rank may have none.
 Status exchange_cards();
 Result<std::vector<std::byte>> card_of(int rank);  // Only of a rank that published one.
+// Optional, for all ranks or none: returns once all have called it.
+Status meet_during_wire_up();
 // Returns once all ranks have called it. From here on the job survives deaths.
 Status end_wire_up();
 
