@@ -6,8 +6,9 @@
  *   mpicc -O2 heat.c -o heat
  *   mpiexec -n 10 --inject 'kill:rank=3,after=500ms' ./heat --spares 2
  *
- * Options: --spares N, --side N, --steps N, --copies N (of each rank's data, besides its own), and
- * --directory PATH for checkpoints on disk, from which a new job resumes.
+ * Options: --spares N, --side N, --steps N, --copies N (of each rank's data, besides its own),
+ * --spawn N (replacements to start when no spare is left), and --directory PATH for checkpoints on
+ * disk, from which a new job resumes.
  */
 #include <inttypes.h>
 #include <mpi-ext.h>
@@ -144,6 +145,7 @@ static int read_option(const char* name, const char* value, MPI_Info options) {
   if (strcmp(name, "--spares") == 0) return read_number(value, 0, 1 << 20, &spares);
   if (strcmp(name, "--side") == 0) return read_number(value, 3, 1 << 15, &side);
   if (strcmp(name, "--steps") == 0) return read_number(value, 2, 1 << 30, &steps);
+  if (strcmp(name, "--spawn") == 0) return !MPI_Info_set(options, "recovery_spawn_limit", value);
   if (strcmp(name, "--copies") == 0) return !MPI_Info_set(options, "recovery_copies", value);
   return strcmp(name, "--directory") == 0 && !MPI_Info_set(options, "recovery_directory", value) &&
          !MPI_Info_set(options, "recovery_disk_interval", "10") &&
@@ -163,7 +165,8 @@ int main(int argc, char** argv) {
   const int code = usable ? simulate(options) : MPI_SUCCESS;
   if (!usable && rank == 0) {
     fprintf(stderr,
-            "usage: heat [--spares N] [--side N] [--steps N] [--copies N] [--directory PATH]\n");
+            "usage: heat [--spares N] [--side N] [--steps N] [--copies N] [--spawn N] [--directory "
+            "PATH]\n");
   }
   if (code != MPI_SUCCESS) {
     char text[MPI_MAX_ERROR_STRING];

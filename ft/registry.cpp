@@ -5,6 +5,7 @@
 #include "core/engine/notice.hpp"
 #include "core/engine/progress.hpp"
 #include "core/launch/inject.hpp"
+#include "core/launch/journal.hpp"
 #include "ft/recovery.hpp"
 
 namespace bulkhead::ft {
@@ -82,7 +83,9 @@ class Registry final : public Observer, public Task {
   void on_revoke(Communicator& comm) override {
     if (comm.size() == 1 && !comm.is_inter()) return;
     const ReserveScope reserve;
+    PhaseTimer timer;
     recovery_of(comm).spread_revoke();
+    timer.record("revoke");
   }
 
   void on_created(Communicator& comm) override {

@@ -4,6 +4,7 @@
 #include "core/base/memory.hpp"
 #include "core/engine/progress.hpp"
 #include "core/launch/inject.hpp"
+#include "core/launch/journal.hpp"
 #include "ft/recovery.hpp"
 
 namespace bulkhead {
@@ -155,10 +156,12 @@ Ref<Communicator> ShrinkRequest::make_result() noexcept {
 }
 
 Status agree(Communicator& comm, int& flag, AgreementSeries series) {
+  PhaseTimer timer;
   AgreeRequest request;
   request.open(comm, series);
   request.contribute(flag);
   request.wait();
+  if (comm.revoked() || comm.failed_count() > 0) timer.record("agree");
   flag = request.flag();
   return request.query();
 }
@@ -172,9 +175,11 @@ Status agree_on_success(Communicator& comm, Status own) {
 }
 
 Ref<Communicator> shrink(Communicator& comm) {
+  PhaseTimer timer;
   ShrinkRequest request;
   request.post(comm);
   request.wait();
+  if (comm.revoked() || comm.failed_count() > 0) timer.record("shrink");
   return request.make_result();
 }
 

@@ -1,7 +1,9 @@
 // The kit's state hangs on the program's communicator, and moves to the new one at each repair.
 #include "core/base/memory.hpp"
+#include "core/launch/journal.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/attributes.hpp"
+#include "mpi/process/parent.hpp"
 #include "recovery/store.hpp"
 
 namespace bulkhead::api {
@@ -34,21 +36,27 @@ Ref<Communicator> hand_over(std::unique_ptr<RecoveryKit> kit, const Communicator
 Status recovery_begin(Communicator& all, int spares, const Info& info, Ref<Communicator>& comm,
                       bool& is_replacement) {
   if (all.is_inter()) return fail(MPI_ERR_COMM, "the communicator is an intercommunicator");
-  if (spares >= all.size()) {
+  if (spares >= all.size() && !awaited_by_sponsors()) {
     return fail(MPI_ERR_ARG, "%d spares would leave none of the %d ranks to work", spares,
                 all.size());
   }
   std::unique_ptr<RecoveryKit> kit;
   bool shrinks = false;
+  int spawn_limit = 0;
   {
     // Leaving here for lack of memory would keep the others waiting.
     const ReserveScope reserve;
     Result<kit::Options> options = kit::Options::parse(info);
     if (!options) return options.status();
     shrinks = options->shrinks;
+    spawn_limit = options->spawn_limit;
     kit = std::make_unique<RecoveryKit>(std::move(*options));
   }
-  BULKHEAD_TRY(kit->crew.assemble(all, spares, shrinks));
+  if (const Ref<Communicator> sponsors = take_sponsors()) {
+    kit->crew.join(*sponsors);
+  } else {
+    BULKHEAD_TRY(kit->crew.assemble(all, spares, shrinks, spawn_limit));
+  }
   if (!kit->crew.seated()) return {};
   is_replacement = kit->crew.is_replacement();
   comm = hand_over(std::move(kit), all);
@@ -59,8 +67,11 @@ Status recovery_repair(Held<Communicator> comm) {
   Result<RecoveryKit*> kit = kit_of(*comm);
   if (!kit) return kit.status();
   BULKHEAD_TRY(handles.make_room_for_recovery());
+  PhaseTimer timer;
   comm->revoke();
-  BULKHEAD_TRY((*kit)->crew.repair());
+  const Status repaired = (*kit)->crew.repair();
+  timer.record("repair");
+  BULKHEAD_TRY(repaired);
   const Ref<Communicator> successor = hand_over(comm->detach<RecoveryKit>(), *comm);
   const Status status = raise_on(comm.get(), delete_attributes(*comm));
   comm.replace(*successor);
@@ -90,7 +101,11 @@ Status recovery_commit(Communicator& comm) {
 
 Status recovery_restore(Communicator& comm, Count& version) {
   Result<RecoveryKit*> kit = kit_of(comm);
-  return kit ? (*kit)->store.restore(version) : kit.status();
+  if (!kit) return kit.status();
+  PhaseTimer timer;
+  const Status status = (*kit)->store.restore(version);
+  timer.record("restore");
+  return status;
 }
 
 Status recovery_read(Communicator& comm, int first_rank, int id, void* buf, Count count,

@@ -3,10 +3,17 @@
 #include <cstdio>
 
 #include "core/base/memory.hpp"
+#include "core/launch/journal.hpp"
 #include "core/launch/speak.hpp"
+#include "mpi/process/parent.hpp"
+#include "recovery/recruiting.hpp"
 
 namespace bulkhead::kit {
 namespace {
+
+// A spawn that fails for no death among its parents is tried this often.
+constexpr int most_refusals = 3;
+constexpr Count vacant_seat = -1, abandoned_seat = -2;
 
 // Deaths in the pool are for the next shrink to deal with.
 bool all_go_on(Communicator& pool, bool caller_goes_on) {
@@ -31,21 +38,48 @@ Ref<Communicator> carve(Communicator& pool, Ref<Group> members) {
 
 }  // namespace
 
-Status Crew::assemble(Communicator& all, int spares, bool shrinks) {
+Status Crew::assemble(Communicator& all, int spares, bool shrinks, int spawn_limit) {
   {
     const ReserveScope reserve;
     const std::span<Peer* const> members = all.group().members();
     seats_.assign(members.begin(), members.end() - spares);
     spares_.assign(members.end() - spares, members.end());
+    vacant_.resize(seats_.size());
   }
+  spawns_left_ = spawn_limit;
   shrinks_ = shrinks;
   is_replacement_ = all.rank() >= seat_count();
   pool_ = shrink(all);
   disbanded_ = false;
   settle_before_leaving(*this);
-  Status status = fill_seats();
-  while (status.ok() && !inner_) status = regroup();
-  return is_replacement_ ? Status{} : status;
+  const Status status = fill_seats();
+  if (!is_replacement_) return status;
+  stand_by();
+  return {};
+}
+
+void Crew::join(Communicator& sponsors) {
+  is_replacement_ = true;
+  std::vector<Count> briefing;
+  const Ref<Communicator> united = enlist(sponsors, true, briefing);
+  if (!united) return;
+  read_briefing(briefing, sponsors.partners());
+  pool_ = shrink(*united);
+  {
+    const ReserveScope reserve;
+    const auto recruits = sponsors.group().members();
+    spares_.insert(spares_.end(), recruits.begin(), recruits.end());
+  }
+  disbanded_ = false;
+  settle_before_leaving(*this);
+  if (fill_seats().ok()) stand_by();
+}
+
+void Crew::stand_by() {
+  if (inner_) return;
+  PhaseTimer timer;
+  while (!disbanded_ && !inner_) static_cast<void>(regroup());
+  timer.record("standby");
 }
 
 Ref<Communicator> Crew::make_communicator() {
@@ -105,18 +139,82 @@ Status Crew::regroup() {
   return fill_seats();
 }
 
-Status Crew::fill_seats() {
-  const ReserveScope reserve;
+void Crew::vacate_seats() {
   const auto is_dead = [&](const Peer* peer) {
     return peer && pool_->group().rank_of(*peer) == MPI_UNDEFINED;
   };
   std::erase_if(spares_, is_dead);
-  const auto vacancies =
-      static_cast<std::size_t>(std::count_if(seats_.begin(), seats_.end(), is_dead));
-  if (vacancies > spares_.size() && !shrinks_) {
+  for (Seat seat = 0; seat < seat_count(); ++seat) {
+    if (!is_dead(seats_[seat])) continue;
+    seats_[seat] = nullptr;
+    vacant_[seat] = true;
+  }
+}
+
+int Crew::shortfall() const {
+  return static_cast<int>(std::count(vacant_.begin(), vacant_.end(), true) - std::ssize(spares_));
+}
+
+// Recruits become spares. They enter this loop afresh after a round that succeeds, so such a round
+// leaves no state but what the briefing holds.
+void Crew::recruit() {
+  vacate_seats();
+  for (int refusals = 0; shortfall() > 0 && spawns_left_ > 0 && refusals < most_refusals;) {
+    const int wanted = std::min(shortfall(), spawns_left_);
+    spawns_left_ -= wanted;
+    PhaseTimer timer;
+    Result<Ref<Communicator>> both_sides = spawn_replacements(*pool_, wanted);
+    Ref<Communicator> united;
+    if (both_sides) {
+      std::vector<Count> briefing = write_briefing();
+      united = enlist(**both_sides, false, briefing);
+    }
+    if (united) {
+      const ReserveScope reserve;
+      const auto recruits = (*both_sides)->partners().members();
+      spares_.insert(spares_.end(), recruits.begin(), recruits.end());
+      refusals = 0;
+    } else if (both_sides.status().code != MPIX_ERR_PROC_FAILED && ++refusals == most_refusals &&
+               pool_->rank() == 0) {
+      speak("cannot spawn replacements: %s", both_sides ? "they do not reach MPIX_Recovery_begin"
+                                                        : take_cause(both_sides.status().code));
+    }
+    pool_ = shrink(united ? *united : *pool_);
+    timer.record("spawn");
+    vacate_seats();
+  }
+}
+
+// The spawns that are left and the policy, then each seat's occupant as a rank of the pool.
+std::vector<Count> Crew::write_briefing() const {
+  const ReserveScope reserve;
+  std::vector<Count> briefing{spawns_left_, shrinks_};
+  for (Seat seat = 0; seat < seat_count(); ++seat) {
+    const Count empty = vacant_[seat] ? vacant_seat : abandoned_seat;
+    briefing.push_back(seats_[seat] ? pool_->group().rank_of(*seats_[seat]) : empty);
+  }
+  return briefing;
+}
+
+void Crew::read_briefing(const std::vector<Count>& briefing, const Group& veterans) {
+  const ReserveScope reserve;
+  spawns_left_ = static_cast<int>(briefing[0]);
+  shrinks_ = briefing[1] != 0;
+  spares_.assign(veterans.members().begin(), veterans.members().end());
+  for (const Count rank : std::span(briefing).subspan(2)) {
+    seats_.push_back(rank < 0 ? nullptr : std::exchange(spares_[rank], nullptr));
+    vacant_.push_back(rank == vacant_seat);
+  }
+  std::erase(spares_, nullptr);
+}
+
+Status Crew::fill_seats() {
+  recruit();
+  const ReserveScope reserve;
+  if (shortfall() > 0 && !shrinks_) {
     disbanded_ = true;
     return announce(fail(MPIX_ERR_PROC_FAILED, "too few spare ranks: %zu needed, %zu left",
-                         vacancies, spares_.size()));
+                         spares_.size() + shortfall(), spares_.size()));
   }
 
   std::vector<Peer*> members;
@@ -124,7 +222,8 @@ Status Crew::fill_seats() {
   rank_of_seat_.assign(seats_.size(), MPI_UNDEFINED);
   for (Seat seat = 0; seat < seat_count(); ++seat) {
     Peer*& occupant = seats_[seat];
-    if (is_dead(occupant)) {
+    if (vacant_[seat]) {
+      vacant_[seat] = false;
       occupant = spares_.empty() ? nullptr : spares_.back();
       if (occupant) spares_.pop_back();
     }

@@ -19,7 +19,9 @@ using Seat = int;
 class Crew final : public Obligation {
  public:
   // Collective over `all`. Returns on a spare once it is seated or will never be.
-  Status assemble(Communicator& all, int spares, bool shrinks);
+  Status assemble(Communicator& all, int spares, bool shrinks, int spawn_limit);
+  // The same for a spawned process.
+  void join(Communicator& sponsors);
   ~Crew() { settle(); }
 
   bool seated() const { return inner_ && !disbanded_; }
@@ -64,12 +66,20 @@ class Crew final : public Obligation {
 
   Status conclude(Status own, int& flags);
   Status regroup();
+  void stand_by();
+  void vacate_seats();
+  int shortfall() const;
+  void recruit();
+  std::vector<Count> write_briefing() const;
+  void read_briefing(const std::vector<Count>& briefing, const Group& veterans);
   Status fill_seats();
 
   Ref<Communicator> pool_;
   Ref<Communicator> inner_;
   std::vector<Peer*> seats_;
-  std::vector<Peer*> spares_;
+  std::vector<Peer*> spares_;  // In the pool's order.
+  std::vector<bool> vacant_;   // By seat: empty, but not given up.
+  int spawns_left_ = 0;
   std::vector<Seat> seat_of_rank_;
   std::vector<int> rank_of_seat_;
   bool shrinks_ = false;

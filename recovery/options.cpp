@@ -37,6 +37,7 @@ Status read_signal(const Info::Entry& entry, int& number) {
 Status read_entry(const Info::Entry& entry, Options& options) {
   const std::string& key = entry.key;
   if (key == "recovery_copies") return read_number(entry, 0, 16, options.copies);
+  if (key == "recovery_spawn_limit") return read_number(entry, 0, 1000000, options.spawn_limit);
   if (key == "recovery_disk_interval") {
     return read_number<Count>(entry, 1, INT32_MAX, options.disk_interval);
   }
@@ -53,8 +54,8 @@ Status read_entry(const Info::Entry& entry, Options& options) {
   }
   // A misspelt key would otherwise cost the user's data.
   if (!key.starts_with("recovery_")) return {};
-  const Words keys = {"recovery_copies", "recovery_directory", "recovery_disk_interval",
-                      "recovery_disk_signal", "recovery_without_spares"};
+  const Words keys = {"recovery_copies",      "recovery_directory",   "recovery_disk_interval",
+                      "recovery_disk_signal", "recovery_spawn_limit", "recovery_without_spares"};
   return fail(MPI_ERR_INFO_KEY, "there is no key %s.%s", in_quotes(key).c_str(),
               advice(key, keys).c_str());
 }

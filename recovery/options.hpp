@@ -13,6 +13,7 @@ struct Options {
 
   bool shrinks = false;  // When the spares have run out.
   int copies = 1;        // Of each rank's data, besides its own.
+  int spawn_limit = 0;   // Processes that may be spawned in all.
   std::string directory;
   Count disk_interval = 1;
   int disk_signal = 0;

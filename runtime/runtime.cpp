@@ -13,6 +13,7 @@
 #include "core/engine/service.hpp"
 #include "core/launch/inject.hpp"
 #include "core/launch/job.hpp"
+#include "core/launch/journal.hpp"
 #include "core/launch/report.hpp"
 #include "core/launch/settings.hpp"
 #include "ft/ft.hpp"
@@ -118,9 +119,16 @@ Status start_runtime() {
   return status;
 }
 
+bool is_lowest_survivor() {
+  const auto lower = runtime->job_group->members().first(job().rank);
+  return std::all_of(lower.begin(), lower.end(), [](const Peer* peer) { return peer->dead(); });
+}
+
 void stop_runtime() {
   if (is_forked_child) return;
+  journal("finalizing");
   agree_to_leave(*runtime->everyone);
+  if (journal_is_open && is_lowest_survivor()) collect_journal_at_exit();
   take_leave_of_guests();
   wait_until([] { return notices_sent() && transports_drained(); });
   report_finalized();

@@ -34,3 +34,5 @@ executable('bulkhead-probe', 'probe.c',
   install: true, install_dir: 'libexec', install_rpath: '$ORIGIN/../' + get_option('libdir'))
 install_data('sweep.py',
   rename: 'bulkhead-sweep', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+install_data('report.py',
+  rename: 'bulkhead-report', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')

@@ -16,6 +16,7 @@
 #include "core/launch/call_sites.hpp"
 #include "core/launch/inject_plan.hpp"
 #include "core/launch/job.hpp"
+#include "core/launch/journal.hpp"
 #include "core/launch/report_format.hpp"
 #include "core/launch/settings.hpp"
 #include "core/launch/speak.hpp"
@@ -68,6 +69,7 @@ bool refuses_allocation() {
 void trigger(Shot& shot) {
   if (shot.triggered.exchange(true) || shot.event.action == Injection::Action::nomem) return;
   announce(shot);
+  if (shot.event.action != Injection::Action::delay) journal("injected", {}, {shot.replay});
   if (shot.event.action == Injection::Action::exit) _exit(shot.event.exit_code);
   if (shot.event.action == Injection::Action::delay) {
     timespec left{shot.event.delay / second, shot.event.delay % second};

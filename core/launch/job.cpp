@@ -12,6 +12,7 @@
 
 #include "core/launch/abort.hpp"
 #include "core/launch/inject_plan.hpp"
+#include "core/launch/journal.hpp"
 #include "core/launch/pmix_client.hpp"
 #include "core/launch/report.hpp"
 #include "core/launch/report_format.hpp"
@@ -142,6 +143,7 @@ void adopt_settings() {
   if (job().rank == 0 && !has_mpiexec() && !job().spawned) warn_of_unknown_settings();
   if (!load_settings().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
+  if (!open_rank_journal().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   apply_core_limit(settings().core_limit);
 }
 

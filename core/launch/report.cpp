@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "core/launch/job.hpp"
+#include "core/launch/journal.hpp"
 #include "core/launch/report_format.hpp"
 #include "core/launch/speak.hpp"
 #include "core/launch/words.hpp"
@@ -102,6 +103,7 @@ void report_silent(std::uint32_t job, std::uint32_t rank) {
 
 void report_death_noticed(std::uint32_t job_id, std::uint32_t rank, int pid, bool silence,
                           bool speaker) {
+  journal("noticed", {job_id, rank, silence});
   if (send_report({.kind = ReportKind::noticed, .job = job_id, .rank = rank, .value = silence})) {
     return;
   }

@@ -87,6 +87,9 @@ std::string ports(std::string_view value, Settings& into) {
   return "";
 }
 
+// Only trying to write there tells whether a path is good.
+std::string checked_by_journal(std::string_view /*value*/, Settings& /*into*/) { return ""; }
+
 // docs/settings.md repeats these rows, and a test compares the two.
 constexpr Setting rows[] = {
     {"BULKHEAD_TRANSPORTS", "auto",
@@ -101,6 +104,8 @@ constexpr Setting rows[] = {
      choice<&Settings::abort_on_failure, failure_words>},
     {"BULKHEAD_INJECT", "", "Failures to inject: ACTION:key=value,... with several joined by ;.",
      text<&Settings::inject>},
+    {"BULKHEAD_REPORT", "", "A file for a report of the job's deaths and recoveries, as JSON.",
+     checked_by_journal},
     {"BULKHEAD_CORE_LIMIT", "inherit", "Largest core file of a rank: a size, unlimited or inherit.",
      core_limit},
     {"BULKHEAD_ABORT_TRACE", "off", "Whether an abort prints a stack trace.",

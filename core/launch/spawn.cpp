@@ -36,17 +36,18 @@ std::vector<std::string> variables_starting_with(std::string_view prefix) {
   return variables;
 }
 
-std::string own_mpiexec() {
-  Dl_info library{};
-  dladdr(&spawn_mutex, &library);
-  const std::string path = library.dli_fname ? library.dli_fname : "";
-  return path.substr(0, path.rfind('/') + 1) + BULKHEAD_PREFIX_FROM_LIBDIR "bin/mpiexec";
-}
-
-Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std::string& parent) {
+Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std::string& parent,
+                          const std::string& role) {
   // By name only: a command line is public, and the port's name holds its key.
-  std::vector<std::string> command{own_mpiexec(), "--launcher", "local", "--stdin",      "none",
-                                   "--bind-to",   "none",       "-x",    parent_variable};
+  std::vector<std::string> command{library_prefix() + "/bin/mpiexec",
+                                   "--launcher",
+                                   "local",
+                                   "--stdin",
+                                   "none",
+                                   "--bind-to",
+                                   "none",
+                                   "-x",
+                                   parent_variable};
   for (const SpawnedProgram& program : programs) {
     if (&program != &programs.front()) command.emplace_back(":");
     if (!program.host.empty()) command.insert(command.end(), {"--host", program.host});
@@ -61,9 +62,10 @@ Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std
   }
   std::vector<std::string> variables = variables_starting_with("");
   std::erase_if(variables, [](const std::string& entry) {
-    return entry.starts_with("BULKHEAD_INJECT=");  // It names the parent's ranks.
+    // The one names the parent's ranks, and the other the parent's file.
+    return entry.starts_with("BULKHEAD_INJECT=") || entry.starts_with("BULKHEAD_REPORT=");
   });
-  variables.push_back(parent);
+  variables.insert(variables.end(), {parent, role});
 
   reap_spawners();
   pid_t* const slot = std::find(std::begin(spawners), std::end(spawners), 0);
@@ -80,16 +82,25 @@ Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std
 
 }  // namespace
 
-Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port) {
+std::string library_prefix() {
+  Dl_info library{};
+  dladdr(&spawn_mutex, &library);
+  const std::string path = library.dli_fname ? library.dli_fname : "";
+  return path.substr(0, path.rfind('/') + 1) + BULKHEAD_PREFIX_FROM_LIBDIR ".";
+}
+
+Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port,
+                      bool replacements) {
   const std::lock_guard lock(spawn_mutex);
   const std::string parent = parent_variable + ("=" + parent_port);
-  if (!pmix::server_named()) return start_mpiexec(programs, parent);
+  const std::string role = std::string(replacement_variable) + (replacements ? "=1" : "=0");
+  if (!pmix::server_named()) return start_mpiexec(programs, parent, role);
   if (pmix::server_is_slurm()) {
     return fail(MPI_ERR_SPAWN,
                 "Slurm cannot start new processes. Start spare ranks with the job instead");
   }
   std::vector<std::string> variables = variables_starting_with("BULKHEAD_");
-  variables.push_back(parent);
+  variables.insert(variables.end(), {parent, role});
   BULKHEAD_TRY(pmix::spawn(programs, variables));
   return 0;
 }

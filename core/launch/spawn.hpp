@@ -11,6 +11,12 @@ namespace bulkhead {
 // Names the port at which a spawned job meets its parents.
 inline constexpr char parent_variable[] = "_BULKHEAD_PARENT";
 
+// "1" in processes that the recovery kit has spawned.
+inline constexpr char replacement_variable[] = "_BULKHEAD_REPLACEMENT";
+
+// Where the library is installed.
+std::string library_prefix();
+
 struct SpawnedProgram {
   std::vector<std::string> arguments;  // The first is the program.
   int ranks = 0;
@@ -20,7 +26,8 @@ struct SpawnedProgram {
 
 // Through the launcher. A program that has none starts an mpiexec, and gets its pid; otherwise 0.
 // A failure is MPI_ERR_SPAWN. May throw.
-Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port);
+Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port,
+                      bool replacements);
 
 // MPI_ERR_SPAWN if the mpiexec that `spawn_job` gave has ended.
 Status check_spawner(int pid);

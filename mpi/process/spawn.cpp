@@ -3,15 +3,18 @@
 #include <unistd.h>
 
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 
 #include "collectives/collectives.hpp"
+#include "core/base/memory.hpp"
 #include "core/launch/inject.hpp"
 #include "core/launch/job.hpp"
 #include "core/launch/report.hpp"
 #include "core/launch/settings.hpp"
 #include "core/launch/speak.hpp"
 #include "core/launch/words.hpp"
+#include "ft/ft.hpp"
 #include "mpi/communicator/finishing.hpp"
 #include "mpi/process/meeting.hpp"
 #include "mpi/process/parent.hpp"
@@ -29,6 +32,7 @@ struct SpawnOrder {
   char** const* arguments;
   const int* ranks;
   const void* infos;
+  bool replacements = false;
 };
 
 std::string info_text(const Info* info, const char* key) {
@@ -78,7 +82,7 @@ class Spawning final : public Rendezvous {
     BULKHEAD_TRY(port.open());
     Result<int> spawner = [&] {
       const Unlocked unlocked;
-      return spawn_job(*programs, port.name());
+      return spawn_job(*programs, port.name(), order_.replacements);
     }();
     BULKHEAD_TRY(spawner.status());
     pass_point(Point::spawn_launched);
@@ -131,6 +135,44 @@ Status spawn(const SpawnOrder& order, int root, Communicator& comm, NewCommunica
   return status;
 }
 
+// The program's file, then its arguments. Empty if they cannot be read.
+std::vector<std::string> own_command_line() {
+  char program[PATH_MAX] = "";
+  const auto close_file = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close_file)> file(
+      std::fopen("/proc/self/cmdline", "re"));
+  if (!file || readlink("/proc/self/exe", program, sizeof program - 1) <= 0) return {};
+  std::vector<std::string> words;
+  std::string word;
+  for (int letter = 0; (letter = std::fgetc(file.get())) != EOF;) {
+    if (letter == 0) {
+      words.push_back(std::exchange(word, {}));
+    } else {
+      word += static_cast<char>(letter);
+    }
+  }
+  if (!words.empty()) words[0] = program;
+  return words;
+}
+
+// The parents of a replacement, who wait until it joins them or refuses to.
+class Sponsors final : public Obligation {
+ public:
+  Ref<Communicator> comm;
+
+ private:
+  void settle() override {
+    if (!comm) return;
+    const ReserveScope reserve;
+    const Ref<AgreeRequest> refusal = make<AgreeRequest>();
+    refusal->open(*comm, AgreementSeries::program);
+    refusal->contribute(0);
+    comm = nullptr;
+  }
+};
+
+Sponsors* sponsors = nullptr;  // Kept until the process ends.
+
 class CallingParents final : public Rendezvous {
  public:
   Result<int> reach(Status /*own*/, const Patience& patience) override {
@@ -159,11 +201,39 @@ bool meet_parents(Communicator& world) {
     }
     return false;
   }
+  if (const char* role = std::getenv(replacement_variable); role && *role == '1') {
+    sponsors = new Sponsors;
+    sponsors->comm = *parents;
+    settle_before_leaving(*sponsors);
+    report_joined_parents();
+    return true;
+  }
   auto& name = (*parents)->attach(std::make_unique<CommunicatorName>());
   copy_string(name.text, sizeof name.text, "MPI_COMM_PARENT");
   parent_handle = handles.publish(**parents);
   report_joined_parents();
   return true;
+}
+
+Result<Ref<Communicator>> spawn_replacements(Communicator& comm, int count) {
+  std::vector<std::string> words;
+  std::vector<char*> pointers;
+  {
+    const ReserveScope reserve;  // Leaving here would keep the others waiting.
+    if (comm.rank() == 0) words = own_command_line();
+    for (std::string& word : words) pointers.push_back(word.data());
+    pointers.resize(pointers.size() + 2);
+  }
+  char** const arguments = &pointers[1];
+  Spawning spawning({1, pointers.data(), &arguments, &count, nullptr, true});
+  return meet(comm, 0, spawning);
+}
+
+bool awaited_by_sponsors() { return sponsors && sponsors->comm; }
+
+Ref<Communicator> take_sponsors() {
+  if (!sponsors) return nullptr;
+  return std::exchange(sponsors->comm, nullptr);
 }
 
 namespace api {

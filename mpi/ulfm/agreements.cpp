@@ -1,6 +1,7 @@
 // The collective calls: agree and shrink.
 #include "core/base/memory.hpp"
 #include "core/launch/abort.hpp"
+#include "core/launch/journal.hpp"
 #include "ft/ft.hpp"
 #include "mpi/entry/entry.hpp"
 
@@ -14,12 +15,14 @@ class UserAgree final : public AgreeRequest {
   explicit UserAgree(int& flag) : flag_(&flag) {}
 
   Status query() override {
+    if (comm().revoked() || comm().failed_count() > 0) timer_.record("agree");
     if (flag_) *std::exchange(flag_, nullptr) = flag();
     return AgreeRequest::query();
   }
 
  private:
   int* flag_;
+  PhaseTimer timer_;
 };
 
 class UserShrink final : public ShrinkRequest {
@@ -28,6 +31,7 @@ class UserShrink final : public ShrinkRequest {
 
   Status query() override {
     if (handed_over_) return {};
+    if (comm().revoked() || comm().failed_count() > 0) timer_.record("shrink");
     // The others count on this member now, and only its death would keep them from waiting.
     if (!handles.make_room_for_recovery().ok()) {
       abort_processes({}, 1, "stopping, because no handle is left for the shrunk communicator");
@@ -40,6 +44,7 @@ class UserShrink final : public ShrinkRequest {
  private:
   HandlesOut<Communicator> result_;
   bool handed_over_ = false;
+  PhaseTimer timer_;
 };
 
 }  // namespace

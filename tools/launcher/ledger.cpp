@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/launch/abort.hpp"
+#include "core/launch/journal.hpp"
 #include "core/launch/speak.hpp"
 
 namespace bulkhead {
@@ -172,6 +173,7 @@ void Ledger::on_end(int index, std::optional<int> wait_status) {
                          (expected_signal_ != 0 && signal_of(process) == expected_signal_);
   if (our_doing) return;
   if (died(process)) {
+    journal("died", {job.id, process.rank, process.pid}, {process.host, cause_of_end(process)});
     output_.say(full_name(process) + " " + cause_of_end(process) + " at " + Timestamp().text);
     if (ends_at_first_death_) blame(process, "ending the job, as BULKHEAD_ON_FAILURE=abort asks");
   }
@@ -194,12 +196,14 @@ void Ledger::check_start(const JobRecord& job) {
 void Ledger::blame(const Process& process, const std::string& message) {
   if (job_is_ending()) return;
   blamed_ = &process;
+  journal("ending", {}, {message});
   output_.say(message);
 }
 
 void Ledger::end_job(int status, const std::string& message) {
   if (job_is_ending()) return;
   verdict_ = status;
+  journal("ending", {}, {message});
   if (!message.empty()) output_.say(message);
 }
 

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/launch/journal.hpp"
 #include "core/launch/report_format.hpp"
 #include "core/launch/settings.hpp"
 #include "core/launch/speak.hpp"
@@ -68,6 +69,23 @@ std::string wall_time_after(Nanoseconds delay) {
   return std::to_string(now.tv_sec * second + now.tv_nsec + delay);
 }
 
+// The ranks may have other working directories, so they get absolute paths.
+void begin_report(Options& options) {
+  const std::string file = report_file();
+  if (file.empty()) return;
+  const std::string folder = file + ".journal-" + wall_time_after(0);
+  if (!open_journal(folder, "mpiexec").ok()) throw Refusal{take_cause(MPI_ERR_ARG)};
+  const auto point_at_journal = [&](Environment& environment) {
+    environment["BULKHEAD_REPORT"] = file;
+    environment[journal_variable] = folder;
+  };
+  point_at_journal(options.environment);
+  for (Program& program : options.programs) {
+    point_at_journal(program.environment);
+    for (const std::string& word : program.arguments) journal("argument", {}, {word});
+  }
+}
+
 int launch(Options options) {
   if (!options.answer.empty()) return std::fputs(options.answer.c_str(), stdout) < 0;
   place_job(options);
@@ -89,7 +107,12 @@ int launch(Options options) {
     return 0;
   }
   apply_core_limit(common.core_limit);
-  return supervise(options, common.abort_on_failure, checked_injections(options, common));
+  const std::vector<Injection> injections = checked_injections(options, common);
+  begin_report(options);
+  const int status = supervise(options, common.abort_on_failure, injections);
+  journal("exit", {status});
+  if (journal_is_open) collect_journal(installation_prefix());
+  return status;
 }
 
 }  // namespace

@@ -71,6 +71,11 @@ void add_injection(Use& use) {
   all += (all.empty() ? "" : ";") + use.values[0];
 }
 
+void set_report(Use& use) {
+  if (trimmed(use.values[0]).empty()) use.refuse(" Give a file's name.");
+  use.options.environment["BULKHEAD_REPORT"] = use.values[0];
+}
+
 void set_timeout(Use& use) {
   const auto time = parse_duration(use.values[0]);
   if (!time) use.refuse(" Give a time such as 90s or 10min.");
@@ -133,6 +138,7 @@ constexpr Flag flags[] = {
      "who reads standard input"},
     {"timeout", "TIME", set_timeout, "then say what each rank waits for, and end the job"},
     {"inject", "SPEC", add_injection, "inject failures, as in kill:rank=2,after=1s"},
+    {"report", "FILE", set_report, "write who died, and how long recovery took, as JSON"},
     {"on-failure", "continue|abort",
      [](Use& u) { u.options.environment["BULKHEAD_ON_FAILURE"] = u.values[0]; },
      "whether the job outlives a death"},

@@ -1,0 +1,138 @@
+"""mpiexec --report, and what bulkhead-report makes of it."""
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+SMALL = ["--side", 40, "--steps", 400]
+KILL = "kill:rank=1,call=MPIX_Recovery_commit,nth=2"
+MARKUP = "<script>alert(\"1\")<b a='&amp;\\"
+
+
+@pytest.fixture(scope="module")
+def heat(bulkhead):
+    return bulkhead.compile(bulkhead.prefix / "share/bulkhead/examples/heat.c", "-O2")
+
+
+def tool(bulkhead, *arguments):
+    return bulkhead.run(bulkhead.prefix / "bin/bulkhead-report", *arguments)
+
+
+def reported(bulkhead, folder, *arguments, status=0):
+    done = bulkhead.mpiexec("--report", "r.json", *arguments, cwd=folder)
+    assert done.returncode == status, done.stderr
+    assert [path.name for path in folder.iterdir()] == ["r.json"]
+    return json.loads((folder / "r.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def one_death(bulkhead, heat, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    report = reported(bulkhead, folder, "-n", 4, "-wdir", "/", "--inject", KILL, heat,
+                      "--spares", 1, *SMALL)
+    return folder / "r.json", report
+
+
+def test_says_who_died_and_what_followed(one_death):
+    _, report = one_death
+    assert (report["format"], report["version"], report["exit_status"]) == ("bulkhead-report", 1, 0)
+    [death] = report["deaths"]
+    assert (death["rank"], death["time_from"]) == (1, "injection")
+    assert death["cause"] == "was killed by signal 9 (SIGKILL)"
+    assert death["host"] and death["pid"] > 0 and "MPIX_Recovery_commit" in death["injection"]
+    assert sorted(notice["rank"] for notice in death["noticed"]) == [0, 2, 3]
+    assert all(death["time"] < notice["time"] < report["seconds"] for notice in death["noticed"])
+    assert [p["fate"] for p in report["processes"]] == ["finalized", "died", *["finalized"] * 2]
+    counts = {name: total["count"] for name, total in report["phases"].items()}
+    assert (counts["repair"], counts["shrink"], counts["restore"], counts["spawn"]) == (2, 3, 6, 0)
+    assert counts["revoke"] >= 2 and counts["agree"] >= 2
+    names = [phase["name"] for phase in report["processes"][3]["phases"]]
+    assert names[0] == "standby" and "agree" not in names[:names.index("shrink")]
+
+
+def test_trace_has_every_phase(bulkhead, one_death, tmp_path):
+    path, report = one_death
+    assert tool(bulkhead, path, "--trace", tmp_path / "t").returncode == 0
+    events = json.loads((tmp_path / "t").read_text())["traceEvents"]
+    assert [(e["pid"], e["ts"]) for e in events if e["name"] == "died"] == [
+        (2, report["deaths"][0]["time"] * 1e6)]
+    assert sum(e["ph"] == "X" for e in events) == sum(
+        1 + len(process["phases"]) for process in report["processes"])
+    assert "SIGKILL" in tool(bulkhead, path).stdout
+
+
+def test_text_stays_text(bulkhead, one_death, tmp_path):
+    report = reported(bulkhead, tmp_path, "-n", 1, "true", MARKUP)
+    assert report["command"][1:] == [MARKUP]
+    report = json.loads(one_death[0].read_text())
+    report.update(command=[MARKUP], ended_because=MARKUP)
+    report["deaths"][0].update(cause=MARKUP, host=MARKUP)
+    report["processes"][0]["host"] = report["processes"][0]["phases"][0]["name"] = MARKUP
+    (tmp_path / "r.json").write_text(json.dumps(report))
+    assert tool(bulkhead, tmp_path / "r.json", "--html", tmp_path / "p").returncode == 0
+    tags, texts = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed((tmp_path / "p").read_text())
+    assert not {"script", "b", "link", "img"} & {tag for tag, _ in tags}
+    assert texts.count(MARKUP) == 2
+    assert any(attributes.get("title") == MARKUP for _, attributes in tags)
+    # The whole job and one close-up.
+    assert sum(attributes.get("class") == "lane" for _, attributes in tags) == 2 * 4
+
+
+def test_ranks_write_it_when_no_mpiexec_does(bulkhead, heat, tmp_path):
+    """As under srun: the setting reaches only the ranks, and the first of them dies."""
+    done = bulkhead.mpiexec("-n", 3, "--inject", KILL.replace("=1", "=0"), "env",
+                            "BULKHEAD_REPORT=r.json", heat, "--spares", 1, *SMALL, cwd=tmp_path)
+    assert done.returncode == 0 and "journal" not in done.stderr, done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert [(d["rank"], d["cause"]) for d in report["deaths"]] == [(0, "ended without finalizing")]
+    assert report["phases"]["repair"]["count"] == 1 and report["exit_status"] is None
+
+
+def test_a_job_that_is_ended(bulkhead, heat, tmp_path):
+    report = reported(bulkhead, tmp_path, "-n", 2, "--on-failure", "abort", "--inject", KILL, heat,
+                      *SMALL, status=137)
+    assert report["exit_status"] == 137 and "BULKHEAD_ON_FAILURE" in report["ended_because"]
+    assert report["deaths"][0]["rank"] == 1
+
+
+def test_spawned_replacements_have_lanes(bulkhead, heat, tmp_path):
+    report = reported(bulkhead, tmp_path, "-n", 2, "--inject", KILL, heat, "--spawn", 1, *SMALL)
+    assert [(p["job"], p["rank"]) for p in report["processes"]] == [(0, 0), (0, 1), (1, 0)]
+    assert report["phases"]["spawn"]["count"] == 1
+
+
+@pytest.mark.parametrize("name, cause", [("no/r.json", "No such file"), (".", "not a regular file"),
+                                         ("", "Give a file's name"), ("x" * 5000, "too long")],
+                         ids=["missing", "folder", "empty", "long"])
+def test_a_bad_path_starts_nothing(bulkhead, tmp_path, name, cause):
+    done = bulkhead.mpiexec("--report", name, "touch", "ran", cwd=tmp_path)
+    assert done.returncode == 2 and cause in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("[]", "not a report"), ("{", "line 1"),
+    ('{"format": "bulkhead-report", "version": 2}', "version 2"),
+    ('{"format": "bulkhead-report", "version": 1}', "damaged")])
+def test_a_foreign_file_is_refused(bulkhead, tmp_path, text, cause):
+    (tmp_path / "r").write_text(text)
+    done = tool(bulkhead, tmp_path / "r")
+    assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_journal_that_was_cut_short(bulkhead, tmp_path):
+    folder = tmp_path / "r.journal-7"
+    folder.mkdir()
+    (folder / "7-0").write_text("journal\t1000\t1\nstarted\t1000\t7\t0\t55\tnode\n"
+                                "noticed\t3000\t7\t1\t1\nphase\t4000\t10\tag")
+    assert tool(bulkhead, "--collect", folder, tmp_path / "r").returncode == 0
+    report = json.loads((tmp_path / "r").read_text())
+    assert [(p["fate"], p["phases"]) for p in report["processes"]] == [("unfinished", []),
+                                                                       ("died", [])]
+    assert (report["deaths"][0]["time"], report["deaths"][0]["time_from"]) == (2e-6, "notice")
+    assert "silent" in report["deaths"][0]["cause"]
