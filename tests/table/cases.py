@@ -31,12 +31,12 @@ ACCESSES = "Put Rput Get Rget *accumulate Fetch_and_op Compare_and_swap"
 EAGER = """Send Rsend Bsend Isend Irsend Ibsend Send_init Rsend_init Bsend_init Psend_init
     Comm_dup* Comm_idup* Win_*_all"""
 NEVER_WAITS = f"""{EAGER} {ACCESSES} Mrecv Imrecv Win_*lock* Win_flush* Win_start Win_complete
-    File_*read*_all* File_iwrite*_all
+    File_*read*_all* File_iwrite*_all File_set_info
     Comm_create Cart_create Cart_sub Graph_create Dist_graph_create_adjacent *_from_groups"""
 INDEPENDENT_IO = "File_read File_write File_iread File_iwrite File_*_at File_*_shared"
 POLLS = "Test Test???  Testsome Iprobe Improbe Request_get_status* Parrived Win_test"
 ALSO_COLLECTIVE = """Comm_create_group *_from_group *_from_groups Win_fence Win_free Comm_*agree
-    Comm_*shrink File_open File_close File_i*_all"""
+    Comm_*shrink File_open File_close File_i*_all Win_post Win_start Win_complete"""
 
 SHAPES = {
     "Graph_get Graphdims_get Graph_neighbors*": "GRAPH",
@@ -106,9 +106,9 @@ PEER_PARTS = {
 SEQUELS = {
     "Start Startall": "made_request = request; request = MPI_REQUEST_NULL;",
     "Psend_init": "OK(MPI_Pready(0, made_request));",
-    "Win_start": "return AGAIN_IF_SHORT(MPI_Win_complete(win));",
-    "Win_post": "AGAIN_IF_SHORT(MPI_Win_start(peer_group, 0, win));"
-                "AGAIN_IF_SHORT(MPI_Win_complete(win)); return AGAIN_IF_SHORT(MPI_Win_wait(win));",
+    "Win_start": "return MPI_Win_complete(win);",
+    "Win_post": "MPI_Win_start(peer_group, 0, win); MPI_Win_complete(win);"
+                "return AGAIN_IF_SHORT(MPI_Win_wait(win));",
     "Grequest_start": "OK(MPI_Grequest_complete(made_request));",
     "Buffer_detach": "OK(AGAIN_IF_SHORT(MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0)));",
     "Alloc_mem": "OK(MPI_Free_mem(pointer));",
