@@ -53,6 +53,11 @@ void Connection::on_connected(Descriptor socket) {
   dialer_.cancel();
   socket.set_option(IPPROTO_TCP, TCP_NODELAY, 1);
   replace_descriptor(std::move(socket));
+  // Within a machine, as between spawned jobs, nothing is congested, and pacing only slows.
+  if (link_.peer.node == self().node) {
+    constexpr char unpaced[] = "reno";
+    setsockopt(descriptor(), IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof unpaced - 1);
+  }
   watch(Interest::read);
   state_ = State::open;
   hub_.open.push_back(*this);
