@@ -145,6 +145,8 @@ void Ledger::on_report(const Report& report, std::string_view text) {
 void Ledger::on_report_about(Process& subject, const Report& report) {
   if (job_is_ending()) return;  // These are the deaths that we are causing.
   if (report.kind == ReportKind::shown) subject.shown = true;
+  // Another job can miss a goodbye, and take the closing of a finalized rank's links for a loss.
+  if (subject.starts > 0 && !subject.in_runtime) return;
   if (report.kind == ReportKind::silent || report.value != 0) subject.silent = true;
   if (report.kind == ReportKind::silent) return;
   if (subject.noticed_at == 0) subject.noticed_at = monotonic_now();
