@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KiB = 1024, MiB = 1024 * KiB, BUFFER = 16 * MiB, WINDOW = 64, DEPTH = 2048, BATCHES = 5 };
+#include "timing.h"
+
+enum { KiB = 1024, MiB = 1024 * KiB, BUFFER = 16 * MiB, WINDOW = 64, DEPTH = 2048 };
 static const double BATCH_SECONDS = 0.02;
 #define WORLD MPI_COMM_WORLD
 
@@ -87,29 +89,10 @@ static void comm_dup(int unused) {
   MPI_Comm_free(&copy);
 }
 
-static double slowest_rank_seconds(void (*step)(int), int argument, long repeats) {
-  MPI_Barrier(WORLD);
-  double seconds = -MPI_Wtime();
-  for (long i = 0; i < repeats; i++) step(argument);
-  seconds += MPI_Wtime();
-  MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
-  return seconds;
-}
-
-static int ascending(const void* a, const void* b) {
-  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
-}
-
 /* Prints the median time of one of the `operations` that a step performs. */
 static void row(const char* name, void (*step)(int), int argument, int operations) {
-  long repeats = 1;
-  double seconds[BATCHES];
-  step(argument);
-  while (slowest_rank_seconds(step, argument, repeats) < BATCH_SECONDS) repeats *= 2;
-  for (int i = 0; i < BATCHES; i++) seconds[i] = slowest_rank_seconds(step, argument, repeats);
-  qsort(seconds, BATCHES, sizeof *seconds, ascending);
-  if (rank == 0)
-    printf("%s %.4f\n", name, seconds[BATCHES / 2] * 1e6 / repeats / operations), fflush(stdout);
+  const double microseconds = step_microseconds(WORLD, step, argument, BATCH_SECONDS);
+  if (rank == 0) printf("%s %.4f\n", name, microseconds / operations), fflush(stdout);
 }
 
 #ifdef WITHOUT_WINDOWS
