@@ -1,11 +1,8 @@
 #include "runtime/guest_watch.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cstdio>
 #include <cstring>
 
+#include "core/base/thread_state.hpp"
 #include "core/engine/notice.hpp"
 #include "core/launch/report.hpp"
 #include "core/launch/settings.hpp"
@@ -18,16 +15,7 @@ constexpr int guest_ticks_per_timeout = 5;
 
 // On our machine, a guest that waits for a CPU or a disk, or sits in a debugger, is excused.
 bool guest_is_excused(const Peer& peer, int pid) {
-  if (peer.node != self().node) return false;
-  char text[128];
-  std::snprintf(text, sizeof text, "/proc/%d/stat", pid);
-  const int file = open(text, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  const ssize_t got = read(file, text, sizeof text - 1);
-  close(file);
-  text[std::max<ssize_t>(got, 0)] = '\0';
-  const char* name_end = std::strrchr(text, ')');
-  return name_end && name_end[1] == ' ' && name_end[2] != '\0' && std::strchr("RDt", name_end[2]);
+  return peer.node == self().node && std::strchr("RDt", thread_state(pid, pid));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@ core_base = static_library('core_base',
   files(
     'futex.cpp', 'headroom.cpp',
     'memory.cpp', 'no_static_destructors.cpp', 'object.cpp', 'shared_segment.cpp',
-    'status.cpp',
+    'status.cpp', 'thread_state.cpp',
   ),
   dependencies: [internal], kwargs: one_unit)
 parts += core_base

@@ -1,35 +1,14 @@
 #include "core/engine/neighbour_watch.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
-#include <cstdio>
-#include <cstring>
 
+#include "core/base/thread_state.hpp"
 #include "core/engine/board.hpp"
 #include "core/launch/report.hpp"
 
 namespace bulkhead {
 namespace {
-
-constexpr char state_unknown = '?';
-constexpr char state_gone = 'X';
-
-// The state letter of proc(5).
-char thread_state(int pid, int tid) {
-  char text[512];
-  std::snprintf(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid);
-  const int file = open(text, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return kill(pid, 0) != 0 && errno == ESRCH ? state_gone : state_unknown;
-  const ssize_t length = read(file, text, sizeof text - 1);
-  close(file);
-  text[std::max<ssize_t>(length, 0)] = '\0';
-  const char* name_end = std::strrchr(text, ')');
-  return name_end && name_end[1] ? name_end[2] : state_unknown;
-}
 
 bool has_ended(const BoardSeat& seat) {
   return seat.vanished.load() || seat.presence.load() == Presence::left || seat.has_died();
