@@ -1,0 +1,58 @@
+# shellcheck shell=bash disable=SC2034 # The parts use the variables.
+# What the parts of ci/ecosystem share. Sourcing it moves to an empty folder, which is removed
+# if the part succeeds.
+# shellcheck source=ci/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
+
+root=$PWD
+inputs=$root/ci/ecosystem-parts/inputs
+prefix=${ECOSYSTEM_PREFIX:-$root/build/prefix}
+cache=${ECOSYSTEM_CACHE:-$HOME/.cache/bulkhead-ecosystem}
+peers=${PEERS:-$HOME/.cache/mpi-peers}
+
+fail() { echo "${0##*/}: $*" >&2; exit 1; }
+[[ -x $prefix/bin/mpiexec ]] || fail "no Bulkhead is installed in $prefix"
+
+mkdir -p "$cache"
+scratch=$(mktemp -d)
+cd "$scratch" || exit
+trap 'if (($?)); then echo "The files are in $scratch" >&2; else rm -rf "$scratch"; fi' EXIT
+
+# unpack_debian NAME PACKAGE...: unpacks in $cache/NAME. Installing another MPI's packages would
+# change the machine's mpicc and mpiexec.
+unpack_debian() {
+    local folder=$cache/$1 package
+    [[ -d $folder ]] && return
+    rm -rf "$folder.new" && mkdir "$folder.new"
+    (cd "$folder.new" && apt-get download -qq "${@:2}" 2> >(grep -v '^W: Download is' >&2))
+    for package in "$folder.new"/*.deb; do dpkg -x "$package" "$folder.new" && rm "$package"; done
+    mv "$folder.new" "$folder"
+}
+
+# conda_environment FOLDER SPEC...: makes it from conda-forge, unless it is there.
+conda_environment() {
+    [[ -d $1/conda-meta ]] && return
+    command -v micromamba >/dev/null || fail "this part needs micromamba"
+    micromamba create -yq -p "$1" -c conda-forge "${@:2}" || { rm -rf "$1"; return 1; }
+}
+
+# isolated SECONDS COMMAND...: with only a loopback network, and leaving no process behind.
+isolated() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(--map-root-user)
+    timeout -s KILL "$1" unshare "${as_root[@]}" -npf --mount-proc --kill-child \
+        bash -c '/sbin/ip link set lo up && "$@"; exit' bash "${@:2}" </dev/null
+}
+
+# on_bulkhead SECONDS MPIEXEC-ARGUMENT...: runs a program that was built for MPICH or Intel MPI.
+on_bulkhead() { isolated $(($1 + 10)) "$prefix/bin/mpiexec" --timeout "$1" --mpich-abi "${@:2}"; }
+
+# logged FILE COMMAND...: keeps the output in FILE, and shows its end only on a failure.
+logged() {
+    "${@:2}" >"$1" 2>&1 || { local status=$?; tail -n 30 "$1" >&2; fail "status $status from: ${*:2}"; }
+}
+
+# expect FILE PATTERN: a line must match the extended regular expression.
+expect() { grep -qE -- "$2" "$1" || { tail -n 30 "$1" >&2; fail "$1 has no line like: $2"; }; }
+
+median() { sort -g | awk '{ value[NR] = $1 } END { print value[int((NR + 1) / 2)] }'; }
