@@ -78,7 +78,9 @@ class WindowMaker {
     }
     const Status agreed = agree_unless_revoked(**comm, connect());
     window_->region.seal();
-    if (agreed.code != MPIX_ERR_REVOKED) return agreed;
+    if (agreed.ok() || agreed.code == MPIX_ERR_PROC_FAILED) return agreed;
+    // A segment goes with its maker, whose death may not be known yet. Another round would show it.
+    if (agreed.code != MPIX_ERR_REVOKED) (void)agree_unless_revoked(**comm, {});
     BULKHEAD_TRY(parent_.check_intact());
     return agreed;
   }
@@ -152,8 +154,7 @@ class WindowMaker {
     if (shared_.ticket.descriptor < 0) return fail(MPI_ERR_NO_MEM, "no shared memory was made");
     if (parent_.rank() != 0) {
       auto opened = SharedSegment::open(shared_.ticket);
-      if (!opened)
-        return parent_.group().peer(0).alive() ? opened.status() : parent_.check_intact();
+      BULKHEAD_TRY(opened.status());
       memory = std::move(*opened);
     }
     std::byte* next = memory.base();

@@ -2,140 +2,30 @@
  *
  *   soak STEPS DEATHS    (TEST_SEED chooses all else)
  *
- * Each step is one kind of traffic and an agreement; after any error the survivors shrink. Each
- * rank folds all that must be the same everywhere into a history, which it prints after finalizing.
+ * Each step is one kind of traffic and an agreement; after any error the survivors shrink. One kind
+ * replaces the dead with new processes, which get two more arguments: the first job's size and the
+ * step. Each rank folds all that must be the same everywhere into a history, which it prints after
+ * finalizing.
  */
 #define _POSIX_C_SOURCE 200809L
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "soak_files.h"
+#include "soak_messages.h"
+#include "soak_windows.h"
 
-enum { MOST_RANKS = 256, MOST_WORDS = 1 << 16 };
+enum { MOST_NEWCOMERS = 2, SPAWN_SLOWNESS = 16 };
 
-static MPI_Comm comm;
-static int world_rank, rank, size;
-static unsigned sent[MOST_WORDS], received[MOST_WORDS];
-static unsigned salt; /* New for each step, so that a stale message shows. */
+/* A name is for life. A newcomer takes over a dead member's place in the order. */
+static struct member { int name, place; } own, members[MOST_RANKS];
+
+static const char* program;
+static int steps, deaths, ranks, step;
 static uint64_t history;
 
 static void record(int value) { history = (history ^ (unsigned)value) * 0x100000001b3ULL + 1; }
-
-static unsigned word(int from, int index) { return salt + 7919U * from + 31U * index; }
-
-static void fill(int words) {
-  for (int index = 0; index < words; ++index) sent[index] = word(rank, index);
-}
-
-static void check_words(const unsigned* words, int count, int from, int first) {
-  for (int index = 0; index < count; ++index) {
-    if (words[index] != word(from, first + index))
-      CHECK_EQ(words[index], word(from, first + index));
-  }
-}
-
-static int succeeds(int code) {
-  CHECK(code == MPI_SUCCESS || code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_REVOKED ||
-        code == MPIX_ERR_PROC_FAILED_PENDING || code == MPI_ERR_IN_STATUS);
-  return code == MPI_SUCCESS;
-}
-
-static int shift(int words, int choice) {
-  const int to = (rank + choice) % size, from = (rank + size - choice) % size;
-  if (!succeeds(MPI_Sendrecv(sent, words, MPI_UNSIGNED, to, 0, received, words, MPI_UNSIGNED, from,
-                             0, comm, MPI_STATUS_IGNORE))) {
-    return 0;
-  }
-  check_words(received, words, from, 0);
-  return 1;
-}
-
-static int funnel(int words, int root) {
-  if (rank != root) return succeeds(MPI_Ssend(sent, words, MPI_UNSIGNED, root, 0, comm));
-  for (int count = 1; count < size; ++count) {
-    MPI_Status status;
-    if (!succeeds(MPI_Recv(received, words, MPI_UNSIGNED, MPI_ANY_SOURCE, 0, comm, &status))) {
-      return 0;
-    }
-    check_words(received, words, status.MPI_SOURCE, 0);
-  }
-  return 1;
-}
-
-static int exchange(int words, int choice) {
-  static MPI_Request requests[2 * MOST_RANKS];
-  const int share = words / size;
-  for (int peer = 0; peer < size; ++peer) {
-    OK(MPI_Irecv(received + peer * share, share, MPI_UNSIGNED, peer, choice, comm,
-                 &requests[peer]));
-    OK(MPI_Isend(sent + peer * share, share, MPI_UNSIGNED, peer, choice, comm,
-                 &requests[size + peer]));
-  }
-  if (!succeeds(MPI_Waitall(2 * size, requests, MPI_STATUSES_IGNORE))) {
-    OK(MPIX_Comm_revoke(comm));
-    for (int each = 0; each < 2 * size; ++each) {
-      succeeds(MPI_Wait(&requests[each], MPI_STATUS_IGNORE));
-    }
-    return 0;
-  }
-  for (int peer = 0; peer < size; ++peer) {
-    check_words(received + peer * share, share, peer, rank * share);
-  }
-  return 1;
-}
-
-static int sum_on(MPI_Comm on, int words, int nonblocking) {
-  MPI_Request request;
-  if (nonblocking) OK(MPI_Iallreduce(sent, received, words, MPI_UNSIGNED, MPI_SUM, on, &request));
-  if (!succeeds(nonblocking ? MPI_Wait(&request, MPI_STATUS_IGNORE)
-                            : MPI_Allreduce(sent, received, words, MPI_UNSIGNED, MPI_SUM, on))) {
-    return 0;
-  }
-  for (int index = 0; index < words; ++index) {
-    const unsigned expected = size * word(0, index) + 7919U * (size * (size - 1) / 2);
-    if (received[index] != expected) CHECK_EQ(received[index], expected);
-  }
-  return 1;
-}
-
-static int sum(int words, int choice) { return sum_on(comm, words, choice % 2); }
-
-static int broadcast(int words, int root) {
-  if (!succeeds(MPI_Bcast(sent, words, MPI_UNSIGNED, root, comm))) return 0;
-  check_words(sent, words, root, 0);
-  return 1;
-}
-
-static int transpose(int words, int choice) {
-  const int share = words / size;
-  if (choice % 2 && !succeeds(MPI_Barrier(comm))) return 0;
-  if (!succeeds(MPI_Alltoall(sent, share, MPI_UNSIGNED, received, share, MPI_UNSIGNED, comm))) {
-    return 0;
-  }
-  for (int peer = 0; peer < size; ++peer) {
-    check_words(received + peer * share, share, peer, rank * share);
-  }
-  return 1;
-}
-
-/* The new communicator may exist on some ranks only. */
-static int derive(int words, int choice) {
-  MPI_Comm made;
-  if (!succeeds(choice % 2 ? MPI_Comm_dup(comm, &made) : MPI_Comm_split(comm, 0, -rank, &made))) {
-    return 0;
-  }
-  const int ok = sum_on(made, words, 0);
-  if (!ok) OK(MPIX_Comm_revoke(made));
-  OK(MPI_Comm_free(&made));
-  return ok;
-}
-
-/* A false alarm, in the middle of traffic. */
-static int interrupt(int words, int revoker) {
-  if (rank == revoker) return 0;
-  return exchange(words, revoker);
-}
 
 static void adopt(MPI_Comm next) {
   comm = next;
@@ -143,22 +33,26 @@ static void adopt(MPI_Comm next) {
   OK(MPI_Comm_size(comm, &size));
 }
 
-static int world_rank_of(int member) {
-  MPI_Group group, world;
-  int translated;
-  OK(MPI_Comm_group(comm, &group));
-  OK(MPI_Comm_group(MPI_COMM_WORLD, &world));
-  OK(MPI_Group_translate_ranks(group, 1, &member, world, &translated));
-  OK(MPI_Group_free(&world));
-  OK(MPI_Group_free(&group));
-  return translated;
+static void keep_members_of(MPI_Comm survivors) {
+  MPI_Group before, after;
+  int count;
+  OK(MPI_Comm_group(comm, &before));
+  OK(MPI_Comm_group(survivors, &after));
+  OK(MPI_Group_size(after, &count));
+  for (int member = 0, old; member < count; ++member) {
+    OK(MPI_Group_translate_ranks(after, 1, &member, before, &old));
+    CHECK(old >= member);
+    members[member] = members[old];
+  }
+  OK(MPI_Group_free(&before));
+  OK(MPI_Group_free(&after));
 }
 
 static void conclude_step(int ok, int nonblocking) {
   MPI_Request request;
   MPI_Comm survivors;
   if (!ok) OK(MPIX_Comm_revoke(comm));
-  const int own_bit = 2 << world_rank % 30;
+  const int own_bit = 2 << own.name % 30;
   int flag = ~(own_bit | (ok ? 0 : 1));
   if (nonblocking) OK(MPIX_Comm_iagree(comm, &flag, &request));
   const int code =
@@ -172,10 +66,11 @@ static void conclude_step(int ok, int nonblocking) {
   if (nonblocking) OK(MPIX_Comm_ishrink(comm, &survivors, &request));
   OK(nonblocking ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPIX_Comm_shrink(comm, &survivors));
   const int size_before = size;
+  keep_members_of(survivors);
   OK(MPI_Comm_free(&comm));
   adopt(survivors);
   CHECK(code == MPI_SUCCESS || size < size_before);
-  for (int member = 0; member < size; ++member) record(world_rank_of(member));
+  for (int member = 0; member < size; ++member) record(members[member].name);
 }
 
 /* `step` is -1 for a rank that is to live, and the number of steps for a death in finalize. */
@@ -184,21 +79,21 @@ struct doom {
   long nanoseconds; /* From then until SIGKILL; 0 for an exit without finalizing. */
 };
 
-static struct doom draw_doom(int ranks, int deaths, int steps) {
-  struct doom own = {-1, 0};
+static struct doom draw_doom(void) {
+  struct doom drawn = {-1, 0};
   char taken[MOST_RANKS] = {0};
-  int step = 0;
+  int when = 0;
   for (int death = 0; death < deaths; ++death) {
     int victim = test_random() % 3 == 0 ? 0 : (int)(test_random() % ranks);
     while (taken[victim]) victim = (victim + 1) % ranks;
     taken[victim] = 1;
     /* Half of the deaths fall into the recovery from the one before. */
-    if (death == 0 || test_random() % 2) step = (int)(test_random() % (steps + 1));
+    if (death == 0 || test_random() % 2) when = (int)(test_random() % (steps + 1));
     const long longest = 20000L << test_random() % 8;
     const long delay = test_random() % 10 == 0 ? 0 : 1 + test_random() % longest;
-    if (victim == world_rank) own = (struct doom){step, delay};
+    if (victim == own.name) drawn = (struct doom){when, delay};
   }
-  return own;
+  return drawn;
 }
 
 static void meet_doom(struct doom doom) {
@@ -210,36 +105,177 @@ static void meet_doom(struct doom doom) {
   CHECK(timer_settime(timer, 0, &delay, NULL) == 0);
 }
 
-int main(int argc, char** argv) {
-  static int (*const kinds[])(int words, int choice) = {shift,     funnel,    exchange, sum,
-                                                        broadcast, transpose, derive,   interrupt};
-  const int kind_count = sizeof kinds / sizeof *kinds;
-  OK(MPI_Init(&argc, &argv));
-  OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-  OK(MPI_Comm_rank(MPI_COMM_WORLD, &world_rank));
-  OK(MPI_Comm_size(MPI_COMM_WORLD, &size));
-  CHECK(argc == 3 && size <= MOST_RANKS && atoi(argv[2]) < size);
-  const int steps = atoi(argv[1]);
-  const struct doom doom = draw_doom(size, atoi(argv[2]), steps);
-  printf("start %d %d %d\n", world_rank, (int)getpid(), doom.step >= 0);
-  fflush(stdout);
+/* One spawn in three loses its first process: before, in or soon after its MPI_Init. */
+static int newcomer_is_doomed(void) { return salt / 4 % 3 == 0; }
 
+/* Each side hears the other's flag, so the second time it is everyone's. */
+static int both_sides_agree(MPI_Comm inter, int ok) {
+  for (int time = 0; time < 2; ++time) {
+    int flag = ok;
+    ok = succeeds(MPIX_Comm_agree(inter, &flag)) && flag && ok;
+  }
+  return ok;
+}
+
+static int vacant_place(int nth) {
+  for (int place = 0, member = 0;; ++place) {
+    if (member < size && members[member].place == place) {
+      ++member;
+    } else if (nth-- == 0) {
+      return place;
+    }
+  }
+}
+
+/* Gives the communicator in the old order. `joined` gets its members. */
+static int merge_and_order(MPI_Comm inter, int is_new, MPI_Comm* ordered, struct member* joined) {
+  MPI_Comm merged;
+  if (!succeeds(MPI_Intercomm_merge(inter, is_new, &merged))) return 0;
+  int ok = succeeds(MPI_Bcast(&history, 1, MPI_UINT64_T, 0, merged)) &&
+           succeeds(MPI_Bcast(members, size, MPI_2INT, 0, merged));
+  if (ok && is_new) own.place = vacant_place(rank);
+  ok = ok && succeeds(MPI_Comm_split(merged, 0, own.place, ordered)) &&
+       succeeds(MPI_Allgather(&own, 1, MPI_2INT, joined, 1, MPI_2INT, *ordered));
+  if (!ok) OK(MPIX_Comm_revoke(merged));
+  OK(MPI_Comm_free(&merged));
+  return ok;
+}
+
+/* Succeeds on both sides, which then have the new `comm`, or on neither. */
+static int join(MPI_Comm inter, int is_new) {
+  static struct member joined[MOST_RANKS];
+  MPI_Comm ordered = MPI_COMM_NULL;
+  int ok = merge_and_order(inter, is_new, &ordered, joined);
+  if (!ok) OK(MPIX_Comm_revoke(inter));
+  if (!ok && ordered != MPI_COMM_NULL) OK(MPIX_Comm_revoke(ordered));
+  ok = both_sides_agree(inter, ok);
+  OK(MPI_Comm_free(&inter));
+  if (!ok) {
+    if (ordered != MPI_COMM_NULL) OK(MPI_Comm_free(&ordered));
+    return 0;
+  }
+  if (!is_new) OK(MPI_Comm_free(&comm));
+  adopt(ordered);
+  memcpy(members, joined, size * sizeof *members);
+  CHECK_EQ(members[rank].name, own.name);
+  for (int member = 1; member < size; ++member) {
+    CHECK(members[member - 1].place < members[member].place);
+  }
+  return 1;
+}
+
+/* Now and then a whole group grows by one, so that deaths also fall into a first spawn. */
+static int replace(int words, int root) {
+  const int missing = ranks - size + (size == ranks && size < MOST_RANKS && salt % 4 == 0);
+  if (missing <= 0) return sum(words, root);
+  char numbers[4][12], *arguments[5] = {NULL};
+  for (int index = 0; index < 4; ++index) {
+    arguments[index] = numbers[index];
+    snprintf(numbers[index], sizeof *numbers, "%d", (int[]){steps, deaths, ranks, step}[index]);
+  }
+  MPI_Comm inter;
+  const int code =
+      MPI_Comm_spawn(program, arguments, missing < MOST_NEWCOMERS ? missing : MOST_NEWCOMERS,
+                     MPI_INFO_NULL, root, comm, &inter, MPI_ERRCODES_IGNORE);
+  if (code == MPI_ERR_SPAWN && newcomer_is_doomed()) return 0;
+  return succeeds(code) && join(inter, 0);
+}
+
+static int (*const kinds[])(int words, int choice) = {shift,  funnel,       one_sided, exchange,
+                                                      sum,    broadcast,    transpose, one_sided,
+                                                      derive, through_file, interrupt, replace};
+enum { KIND_COUNT = sizeof kinds / sizeof *kinds };
+
+/* Draws the same numbers at every step, so that a newcomer can catch up. Gives the words. */
+static int draw_step(unsigned* choice) {
+  salt = test_random();
+  *choice = test_random();
+  const int scale = (int)(test_random() % 17);
+  return (int)(test_random() % (1 << scale));
+}
+
+static void announce(const char* event, int is_doomed) {
+  printf("%s %d %d %d\n", event, own.name, (int)getpid(), is_doomed);
+  fflush(stdout);
+}
+
+static void start_mpi(void) {
+  OK(MPI_Init(NULL, NULL));
+  OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+  adopt(MPI_COMM_WORLD);
+}
+
+static struct doom start_first_generation(void) {
   MPI_Comm first;
+  start_mpi();
+  ranks = size;
+  CHECK(ranks <= MOST_RANKS && deaths < ranks);
+  for (int member = 0; member < size; ++member) members[member] = (struct member){member, member};
+  own = members[rank];
+  const struct doom doom = draw_doom();
+  announce("start", doom.step >= 0);
   OK(MPIX_Comm_shrink(MPI_COMM_WORLD, &first));
+  keep_members_of(first);
   adopt(first);
-  const int first_kind = (int)(test_random() % kind_count);
-  for (int step = 0; step < steps; ++step) {
+  return doom;
+}
+
+/* Tells whether it has become a member. */
+static int start_newcomer(void) {
+  MPI_Comm parents;
+  unsigned choice = 0;
+  const int first_name = ranks + MOST_NEWCOMERS * step;
+  const char* launcher_rank = getenv("PMIX_RANK");
+  CHECK(launcher_rank);
+  own.name = first_name + atoi(launcher_rank);
+  for (int past = 0; past <= step; ++past) draw_step(&choice);
+  const int is_doomed = own.name == first_name && newcomer_is_doomed();
+  announce("start", is_doomed);
+  if (is_doomed) meet_doom((struct doom){step, 1 + choice % (2000000L << salt / 16 % 6)});
+  start_mpi();
+  OK(MPI_Comm_get_parent(&parents));
+  OK(MPI_Comm_set_errhandler(parents, MPI_ERRORS_RETURN));
+  OK(MPI_Comm_remote_size(parents, &size));
+  if (!join(parents, 1)) return 0;
+  announce("joined", is_doomed);
+  conclude_step(1, salt % 3 == 0);
+  ++step;
+  return 1;
+}
+
+int main(int argc, char** argv) {
+  CHECK(argc == 3 || argc == 5);
+  program = argv[0];
+  steps = atoi(argv[1]);
+  deaths = atoi(argv[2]);
+  const int first_kind = (int)(test_random() % KIND_COUNT);
+  struct doom doom = {-1, 0};
+  if (argc == 3) {
+    doom = start_first_generation();
+  } else {
+    ranks = atoi(argv[3]);
+    step = atoi(argv[4]);
+    draw_doom();
+    if (!start_newcomer()) return MPI_Finalize();
+  }
+  for (; step < steps; ++step) {
+    int (*const kind)(int, int) = kinds[(first_kind + step) % KIND_COUNT];
+    if (kind == replace && step == doom.step) doom.nanoseconds *= SPAWN_SLOWNESS;
     if (step == doom.step) meet_doom(doom);
-    salt = test_random();
-    const int scale = (int)(test_random() % 17);
-    const int words = (int)(test_random() % (1 << scale));
+    unsigned choice;
+    const int words = draw_step(&choice);
     fill(words);
-    const int ok = kinds[(first_kind + step) % kind_count](words, (int)(test_random() % size));
-    conclude_step(ok, salt % 3 == 0);
+    conclude_step(kind(words, (int)(choice % size)), salt % 3 == 0);
+    remove_file();
   }
   OK(MPI_Comm_free(&comm));
   if (steps == doom.step) meet_doom(doom);
   OK(MPI_Finalize());
-  printf("end %d %d %llx\n", world_rank, size, (unsigned long long)history);
+  char line[16 * MOST_RANKS];
+  int used = sprintf(line, "end %d %llx", own.name, (unsigned long long)history);
+  for (int member = 0; member < size; ++member) {
+    used += sprintf(line + used, " %d", members[member].name);
+  }
+  puts(line);
   return 0;
 }

@@ -32,6 +32,4 @@ def test_answer(check, way, first):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_answer_of_spawn_accept_and_connect(check, way):
-    if "revoked" in way:
-        pytest.xfail("they agree on their outcome, so they wait until every living member calls")
     check(way, len(ORDINARY), len(DYNAMIC))
