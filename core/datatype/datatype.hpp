@@ -122,7 +122,9 @@ class Datatype : public Object {
   Count external_size = 0;  // In the external32 representation.
   std::uint16_t alignment = 1;
   std::uint16_t nesting = 0;
-  bool resized = false;  // The bounds were set by hand, here or in a part.
+  // Each bound was set by hand, here or in a part. Only MPI_LB and MPI_UB set one alone.
+  bool lower_bound_set = false;
+  bool upper_bound_set = false;
 
   // The committed form, whose last step is the whole element. See layout.hpp.
   std::span<const Step> steps;

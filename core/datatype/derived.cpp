@@ -33,6 +33,17 @@ Count convert_prefix(const Datatype& type, Count amount, Count Datatype::*from,
   return math.overflowed() ? -1 : result;
 }
 
+// The candidates for one of a type's bounds. Those set by hand override all others.
+struct BoundCandidates {
+  void include(Footprint bounds, bool by_hand, bool has_data) {
+    if (by_hand || has_data) (by_hand ? set : natural).include(bounds);
+  }
+  const FootprintUnion& chosen() const { return set.empty ? natural : set; }
+
+  FootprintUnion natural;
+  FootprintUnion set;
+};
+
 }  // namespace
 
 Status type_too_large() {
@@ -67,20 +78,23 @@ DerivedDatatype::Made DerivedDatatype::of_block(Block block, Count repeats, Coun
 Status DerivedDatatype::measure() {
   CheckedArithmetic math;
   FootprintUnion data;
-  FootprintUnion natural_bounds;
-  FootprintUnion set_bounds;
+  BoundCandidates lower;
+  BoundCandidates upper;
   bool mixed = false;
   gapless = true;
 
   for (const Block& block : blocks) {
     const Datatype& part = *block.type;
     BULKHEAD_TRY(nest_above(part));
-    if (block.length == 0 || (part.size == 0 && !part.resized)) continue;
+    if (block.length == 0 || (part.size == 0 && !part.lower_bound_set && !part.upper_bound_set))
+      continue;
 
     const auto place = [&](Count low, Count length) {
       return spread({low, low + length}, block.displacement, block.length, part.extent, math);
     };
-    (part.resized ? set_bounds : natural_bounds).include(place(part.lower_bound, part.extent));
+    const Footprint bounds = place(part.lower_bound, part.extent);
+    lower.include(bounds, part.lower_bound_set, part.size > 0);
+    upper.include(bounds, part.upper_bound_set, part.size > 0);
     if (part.size == 0) continue;
 
     const Footprint touched = place(part.true_lower_bound, part.true_extent);
@@ -105,16 +119,15 @@ Status DerivedDatatype::measure() {
     true_extent = math.subtract(touched.high, touched.low);
   }
 
-  // Bounds that were set by hand override all others, and get no padding.
-  resized = !set_bounds.empty;
-  if (resized || !natural_bounds.empty) {
-    const Footprint bounds =
-        spread(resized ? set_bounds.all : natural_bounds.all, 0, repeats, stride, math);
-    lower_bound = bounds.low;
-    extent = math.subtract(bounds.high, bounds.low);
-    if (!resized) extent = math.add(extent, (alignment - extent % alignment) % alignment);
-    math.add(lower_bound, extent);
-  }
+  const auto repeated = [&](const FootprintUnion& bounds) {
+    return bounds.empty ? Footprint{} : spread(bounds.all, 0, repeats, stride, math);
+  };
+  lower_bound_set = !lower.set.empty;
+  upper_bound_set = !upper.set.empty;
+  lower_bound = repeated(lower.chosen()).low;
+  extent = math.subtract(repeated(upper.chosen()).high, lower_bound);
+  if (!upper_bound_set) extent = math.add(extent, (alignment - extent % alignment) % alignment);
+  math.add(lower_bound, extent);
   return math.overflowed() ? type_too_large() : Status{};
 }
 
@@ -124,7 +137,7 @@ Status DerivedDatatype::set_bounds(Count new_lower_bound, Count new_extent) {
   }
   lower_bound = new_lower_bound;
   extent = new_extent;
-  resized = true;
+  lower_bound_set = upper_bound_set = true;
   return {};
 }
 

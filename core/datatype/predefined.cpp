@@ -193,6 +193,16 @@ struct PairType : Datatype {
   Step layout[3];
 };
 
+// MPI_LB and MPI_UB hold no data, and set a bound of the type that they are put in.
+struct BoundMarker : Datatype {
+  explicit BoundMarker(MPI_Datatype handle) {
+    lower_bound_set = handle == MPI_LB;
+    upper_bound_set = handle == MPI_UB;
+    gapless = committed = true;
+    handles.predefine(*this, value_of(handle));
+  }
+};
+
 struct PredefinedOperation : Operation {
   PredefinedOperation(MPI_Op handle, Code code) : Operation(code) {
     handles.predefine(*this, value_of(handle));
@@ -208,6 +218,8 @@ struct PredefinedObjects {
   using Code = Operation::Code;
   PrimitiveType primitives[std::size(primitive_rows)];
   PairType pairs[std::size(pair_rows)];
+  BoundMarker lower_marker{MPI_LB};
+  BoundMarker upper_marker{MPI_UB};
   PredefinedOperation operations[14] = {
       {MPI_SUM, Code::sum},
       {MPI_PROD, Code::product},
@@ -226,12 +238,7 @@ struct PredefinedObjects {
   };
 };
 
-// Never destroyed: a program may call MPI from an exit handler.
-union PredefinedStorage {
-  PredefinedStorage() : objects() {}
-  ~PredefinedStorage() {}
-  PredefinedObjects objects;
-} predefined_storage;
+PredefinedObjects predefined_objects;
 
 }  // namespace
 
@@ -242,11 +249,12 @@ const char* standard_name(const Datatype& type) {
   for (const PairRow& row : pair_rows) {
     if (value_of(row.handle) == type.handle()) return row.name;
   }
-  return "";
+  if (type.handle() == value_of(MPI_LB)) return "MPI_LB";
+  return type.handle() == value_of(MPI_UB) ? "MPI_UB" : "";
 }
 
 Datatype* pair_type(const Datatype& value, const Datatype& index) {
-  for (PairType& pair : predefined_storage.objects.pairs) {
+  for (PairType& pair : predefined_objects.pairs) {
     if (pair.members[0].type.get() == &value && pair.members[1].type.get() == &index) return &pair;
   }
   return nullptr;

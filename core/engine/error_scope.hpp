@@ -16,8 +16,9 @@ class ErrorHandler : public Object {
   struct Behaviour {
     Action action = Action::fatal;
     void (*function)() = nullptr;
-    // Calls `function` in the language and ABI that it was given in.
-    void (*call)(void (*function)(), int object_handle, int code) = nullptr;
+    // Calls `function` in the language and ABI that it was given in. Gives the code as that left
+    // it.
+    int (*call)(void (*function)(), int object_handle, int code) = nullptr;
   };
 
   // `fits` is `none` for a predefined handler, which fits every kind of object.

@@ -15,6 +15,21 @@ Status type_get_extent(Datatype& datatype, Count& lb, Count& extent) {
   return {};
 }
 
+Status type_extent(Datatype& datatype, Count& extent) {
+  extent = datatype.extent;
+  return {};
+}
+
+Status type_lb(Datatype& datatype, Count& displacement) {
+  displacement = datatype.lower_bound;
+  return {};
+}
+
+Status type_ub(Datatype& datatype, Count& displacement) {
+  displacement = datatype.lower_bound + datatype.extent;
+  return {};
+}
+
 Status type_get_true_extent(Datatype& datatype, Count& true_lb, Count& true_extent) {
   true_lb = datatype.true_lower_bound;
   true_extent = datatype.true_extent;

@@ -7,7 +7,6 @@
 #include "core/engine/communicator.hpp"
 #include "core/launch/abort.hpp"
 #include "mpi/entry/error_classes.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/entry/views.hpp"
 
 namespace bulkhead {
@@ -69,8 +68,8 @@ entry::Verdict apply(const char* call, const ErrorScope* scope, int code) {
 }  // namespace
 
 ErrorScope& default_file_scope() {
-  static Immortal<DefaultFile> scope;
-  return *scope;
+  static DefaultFile scope;
+  return scope;
 }
 
 namespace entry {
@@ -119,10 +118,11 @@ Verdict judge(const char* call, Concern concern, Status status) {
 }
 
 int deliver(const Verdict& verdict) {
-  if (verdict.handler.action == Action::callback) {
-    verdict.handler.call(verdict.handler.function, verdict.object_handle, verdict.handler_code);
-  }
-  return verdict.code;
+  if (verdict.handler.action != Action::callback) return verdict.code;
+  const int left =
+      verdict.handler.call(verdict.handler.function, verdict.object_handle, verdict.handler_code);
+  // A handler may replace the code that the call returns.
+  return left == verdict.handler_code || verdict.code == MPI_SUCCESS ? verdict.code : left;
 }
 
 void abort_reach(ErrorScope::Reach reach, int code, const char* message) {

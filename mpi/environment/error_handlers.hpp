@@ -12,6 +12,7 @@ Ref<ErrorHandler> make_error_handler(ObjectKind fits, void (*function)(Handle*, 
   const auto call = [](void (*stored)(), int object_handle, int code) {
     auto handle = reinterpret_cast<Handle>(std::intptr_t{object_handle});
     reinterpret_cast<Function>(stored)(&handle, &code);
+    return code;
   };
   return make<ErrorHandler>(fits,
                             ErrorHandler::Behaviour{ErrorHandler::Action::callback,

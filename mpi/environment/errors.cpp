@@ -7,7 +7,6 @@
 
 #include "mpi/entry/entry.hpp"
 #include "mpi/entry/error_classes.hpp"
-#include "mpi/entry/immortal.hpp"
 
 namespace bulkhead {
 namespace {
@@ -19,17 +18,17 @@ struct AddedError {
 };
 
 constexpr int first_added_code = MPI_ERR_LASTCODE + 1;
-Immortal<std::vector<AddedError>> added_errors;
+std::vector<AddedError> added_errors;
 int last_used_code = MPI_ERR_LASTCODE;
 
 AddedError* find_added(int code) {
   if (code < first_added_code || code > last_used_code) return nullptr;
-  AddedError& added = (*added_errors)[code - first_added_code];
+  AddedError& added = added_errors[code - first_added_code];
   return added.error_class == MPI_SUCCESS ? nullptr : &added;
 }
 
 AddedError& add_error() {
-  AddedError& added = added_errors->emplace_back();
+  AddedError& added = added_errors.emplace_back();
   ++last_used_code;
   return added;
 }
@@ -38,8 +37,8 @@ Status remove_error(int code) {
   AddedError& added = *find_added(code);
   if (added.has_text) return fail(MPI_ERR_ARG, "%d still has a string; remove that first", code);
   added = {};
-  while (!added_errors->empty() && added_errors->back().error_class == MPI_SUCCESS) {
-    added_errors->pop_back();
+  while (!added_errors.empty() && added_errors.back().error_class == MPI_SUCCESS) {
+    added_errors.pop_back();
     --last_used_code;
   }
   return {};

@@ -5,15 +5,14 @@
 #include <algorithm>
 
 #include "mpi/entry/entry.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/environment/clients.hpp"
 
 namespace bulkhead {
 namespace {
 
 [[gnu::constructor]] void predefine_environment_info() {
-  static Immortal<Info> environment;
-  handles.predefine(*environment, static_cast<int>(handle_value(MPI_INFO_ENV)));
+  static Info environment;
+  handles.predefine(environment, static_cast<int>(handle_value(MPI_INFO_ENV)));
 }
 
 Status check_info_key(const char* key) {
@@ -25,8 +24,8 @@ Status check_info_key(const char* key) {
 }  // namespace
 
 const Info& Info::none() {
-  static Immortal<Info> empty;
-  return *empty;
+  static Info empty;
+  return empty;
 }
 
 const std::string* Info::find(std::string_view key) const {

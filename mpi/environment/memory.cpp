@@ -5,13 +5,12 @@
 #include <unordered_set>
 
 #include "mpi/entry/entry.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/environment/info.hpp"
 
 namespace bulkhead {
 namespace {
 
-Immortal<std::unordered_set<void*>> user_blocks;
+std::unordered_set<void*> user_blocks;
 
 std::size_t alignment_from(const Info& hints) {
   constexpr std::size_t cache_line = 64;
@@ -31,13 +30,13 @@ Status alloc_mem(Count size, const Info& info, void*& baseptr) {
     return fail(MPI_ERR_NO_MEM, "there is no room for %ld bytes", size);
   }
   std::unique_ptr<void, void (*)(void*)> block(memory, std::free);
-  user_blocks->insert(memory);
+  user_blocks.insert(memory);
   baseptr = block.release();
   return {};
 }
 
 Status free_mem(void* base) {
-  if (base && user_blocks->erase(base) == 0) {
+  if (base && user_blocks.erase(base) == 0) {
     return fail(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem, or was already freed", base);
   }
   std::free(base);

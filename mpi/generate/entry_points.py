@@ -39,12 +39,24 @@ def concern(call: Call) -> str:
     return f"Concern{{{fields}}}"
 
 
+def allow_null_types(call: Call) -> str:
+    """As in MPICH, a transfer of no elements needs no datatype."""
+    if not any(p.kind.handle in ("comm", "win", "message") for p in call.parameters):
+        return ""
+    return "".join(
+        f"if ({type_.name} == MPI_DATATYPE_NULL && {count.name} == 0) [[unlikely]] "
+        f"{type_.name} = MPI_INT;\n"
+        for count, type_ in zip(call.parameters, call.parameters[1:])
+        if count.kind_name in ("count", "any_count")
+        and type_.kind_name in ("type", "unchecked_type"))
+
+
 def guarded_code(call: Call) -> str:
     subject = subject_of(call)
     comms = [p.name for p in call.parameters if p.kind_name == "comm"]
     comm = call.errors_on if call.errors_on in comms else "".join(comms[:1])
     ordered = sorted(call.parameters, key=lambda p: (p.kind.stage, p is not subject))
-    code = ""
+    code = allow_null_types(call)
     if call.needs_initialization and not any(p.kind.proves_initialized for p in ordered):
         code += attempt("check_initialized()")
     code += "".join(p.expand(p.kind.before, comm) for p in ordered)

@@ -34,7 +34,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.what == "headers":
         public, types = options.paths
-        calls = table.all_calls()
+        calls = table.all_calls(with_removed=True)
         write(public, headers.public_header(calls))
         write(types, headers.types_header())
         write_dependencies(options.depfile, public,

@@ -9,7 +9,7 @@ from kinds import HANDLES, KINDS, Kind
 
 ROOT = Path(__file__).resolve().parents[2]
 KEYS = {"does", "takes", "errors_on", "body", "when", "collective", "recovery", "extension",
-        "returns", "lock", "raises"}
+        "returns", "lock", "raises", "removed"}
 
 
 class TableError(Exception):
@@ -61,11 +61,12 @@ class Call:
     returns: str
     locks: bool
     raises: bool
+    removed: bool
 
     def forms(self) -> list[tuple[str, bool]]:
         """Each C function's name, and whether it takes large counts."""
         name = ("MPIX_" if self.extension else "MPI_") + self.name
-        has_large = any(parameter.kind.large_type for parameter in self.parameters)
+        has_large = not self.removed and any(p.kind.large_type for p in self.parameters)
         return [(name, False)] + [(name + "_c", True)] * has_large
 
     def aliases(self, form: str) -> list[str]:
@@ -118,7 +119,7 @@ def parse_call(name: str, entry: dict[str, Any]) -> Call:
         recovery=entry.get("recovery", False), extension=bool(entry.get("extension")),
         has_plain_alias=entry.get("extension") is True,
         returns=entry.get("returns", ""), locks=entry.get("lock", True),
-        raises=entry.get("raises", False))
+        raises=entry.get("raises", False), removed=entry.get("removed", False))
 
 
 def read_table(path: Path) -> list[Call]:
@@ -136,5 +137,6 @@ def all_tables() -> list[Path]:
     return [table for table in tables if table.with_name("meson.build").exists()]
 
 
-def all_calls() -> list[Call]:
-    return [call for table in all_tables() for call in read_table(table)]
+def all_calls(with_removed: bool = False) -> list[Call]:
+    return [call for table in all_tables() for call in read_table(table)
+            if with_removed or not call.removed]

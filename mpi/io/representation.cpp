@@ -46,6 +46,7 @@ class Restorer {
 
  private:
   DerivedDatatype::Made restore_value(Datatype& type) const {
+    if (type.size == 0) return DerivedDatatype::of_block({0, 1, retain(type)});  // A bound marker.
     MPI_Aint bytes = type.external_size;
     if (representation_.extent) {
       const auto handle = handle_of<MPI_Datatype>(type);
@@ -78,7 +79,7 @@ class Restorer {
         DerivedDatatype::of_blocks(std::move(blocks), type.repeats, scale.of(type.stride));
     const bool sets_bounds = combiner == MPI_COMBINER_RESIZED ||
                              combiner == MPI_COMBINER_SUBARRAY || combiner == MPI_COMBINER_DARRAY;
-    if (made && sets_bounds && type.resized) {
+    if (made && sets_bounds && type.upper_bound_set) {
       BULKHEAD_TRY((*made)->set_bounds(scale.of(type.lower_bound), scale.of(type.extent)));
     }
     return made;

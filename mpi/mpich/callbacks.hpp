@@ -12,7 +12,9 @@ void on_error(void (*function)(typename F::Foreign*, int*, ...), typename F::Nat
               int* code) {
   typename F::Foreign foreign_object = F::out(*object);
   int foreign_code = Error::out(*code);
+  const int given = foreign_code;
   function(&foreign_object, &foreign_code);
+  if (foreign_code != given) *code = Error::in(foreign_code);
 }
 
 template <class Length>

@@ -5,7 +5,6 @@
 
 #include "core/launch/words.hpp"
 #include "mpi/communicator/finishing.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/process/meeting.hpp"
 #include "mpi/process/port.hpp"
 
@@ -14,10 +13,10 @@ namespace {
 
 // Shared with a thread that waits in MPI_Comm_accept.
 using OpenPorts = std::vector<std::shared_ptr<Port>>;
-Immortal<OpenPorts> open_ports;
+OpenPorts open_ports;
 
 Result<OpenPorts::iterator> find_open_port(const char* name) {
-  for (auto port = open_ports->begin(); port != open_ports->end(); ++port) {
+  for (auto port = open_ports.begin(); port != open_ports.end(); ++port) {
     if ((*port)->name() == name) return port;
   }
   return fail(MPI_ERR_PORT, "%s is not a port that this process has open", in_quotes(name).c_str());
@@ -111,7 +110,7 @@ Status meet_at(Rendezvous&& rendezvous, int root, Communicator& comm, NewCommuni
 Status open_port(const Info& /*info*/, char* port_name) {
   auto port = std::make_shared<Port>();
   BULKHEAD_TRY(port->open());
-  open_ports->push_back(port);
+  open_ports.push_back(port);
   copy_string(port_name, MPI_MAX_PORT_NAME, port->name());
   return {};
 }
@@ -120,7 +119,7 @@ Status close_port(const char* port_name) {
   auto found = find_open_port(port_name);
   BULKHEAD_TRY(found.status());
   (**found)->close();
-  open_ports->erase(*found);
+  open_ports.erase(*found);
   return {};
 }
 

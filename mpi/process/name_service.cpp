@@ -12,7 +12,6 @@
 #include "core/launch/settings.hpp"
 #include "core/launch/words.hpp"
 #include "mpi/entry/entry.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/environment/info.hpp"
 #include "transports/network/descriptor.hpp"
 
@@ -23,7 +22,7 @@ struct Publication {
   std::string path;
   Descriptor lock;
 };
-Immortal<std::vector<Publication>> publications;
+std::vector<Publication> publications;
 
 std::string name_directory() {
   const std::string& setting = settings().name_directory;
@@ -81,7 +80,7 @@ bool is_still_linked(const Descriptor& file) {
 }
 
 [[gnu::destructor]] void withdraw_publications() {
-  for (const Publication& publication : *publications) {
+  for (const Publication& publication : publications) {
     // In a forked child the descriptor is not the file's any more.
     struct stat held {
     }, named{};
@@ -101,7 +100,7 @@ Status publish_name(const char* service_name, const Info& /*info*/, const char* 
   if (line.size() == 1 || line.size() > MPI_MAX_PORT_NAME) {
     return fail(MPI_ERR_PORT, "port_name is empty or too long");
   }
-  publications->reserve(publications->size() + 1);
+  publications.reserve(publications.size() + 1);
   make_directories_for(*path);
   Descriptor file;
   bool locked = false;
@@ -118,7 +117,7 @@ Status publish_name(const char* service_name, const Info& /*info*/, const char* 
     return fail(MPI_ERR_SERVICE, "cannot write %s: %s. BULKHEAD_NAME_DIRECTORY chooses the place",
                 path->c_str(), std::strerror(errno));
   }
-  publications->push_back({std::move(*path), std::move(file)});
+  publications.push_back({std::move(*path), std::move(file)});
   return {};
 }
 
@@ -139,7 +138,7 @@ Status unpublish_name(const char* service_name, const Info& /*info*/, const char
     return fail(MPI_ERR_SERVICE, "%s is not published with that port",
                 in_quotes(service_name).c_str());
   }
-  std::erase_if(*publications, [&](const Publication& own) { return own.path == *path; });
+  std::erase_if(publications, [&](const Publication& own) { return own.path == *path; });
   return {};
 }
 

@@ -1,7 +1,6 @@
 // Performance variables.
 #include "core/engine/message.hpp"
 #include "ft/ft.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/tool/tool.hpp"
 
 namespace bulkhead {
@@ -55,11 +54,11 @@ struct Meter {
 };
 
 using MeterSession = tool::Registry<Meter>;
-Immortal<tool::Registry<MeterSession>> meter_sessions;
+tool::Registry<MeterSession> meter_sessions;
 
 Result<MeterSession*> find_meter_session(MPI_T_pvar_session session) {
   BULKHEAD_TRY(tool::check_open());
-  if (MeterSession* found = meter_sessions->find(session)) return found;
+  if (MeterSession* found = meter_sessions.find(session)) return found;
   return Status{MPI_T_ERR_INVALID_SESSION};
 }
 
@@ -91,7 +90,7 @@ Status change_meters(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int r
 }  // namespace
 
 std::span<const tool::Counter> tool::counters() { return counter_table; }
-void tool::close_counters() { meter_sessions->clear(); }
+void tool::close_counters() { meter_sessions.clear(); }
 
 namespace api {
 
@@ -131,13 +130,13 @@ Status t_pvar_get_info(int pvar_index, char* name, int* name_len, int* verbosity
 
 Status t_pvar_session_create(MPI_T_pvar_session* session) {
   BULKHEAD_TRY(tool::check_open());
-  *session = reinterpret_cast<MPI_T_pvar_session>(&meter_sessions->add({}));
+  *session = reinterpret_cast<MPI_T_pvar_session>(&meter_sessions.add({}));
   return {};
 }
 
 Status t_pvar_session_free(MPI_T_pvar_session* session) {
   BULKHEAD_TRY(find_meter_session(*session).status());
-  meter_sessions->remove(std::exchange(*session, MPI_T_PVAR_SESSION_NULL));
+  meter_sessions.remove(std::exchange(*session, MPI_T_PVAR_SESSION_NULL));
   return {};
 }
 
@@ -153,7 +152,7 @@ Status t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void* /*o
 
 Status t_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle* handle) {
   BULKHEAD_TRY(find_meter(session, *handle).status());
-  meter_sessions->find(session)->remove(std::exchange(*handle, MPI_T_PVAR_HANDLE_NULL));
+  meter_sessions.find(session)->remove(std::exchange(*handle, MPI_T_PVAR_HANDLE_NULL));
   return {};
 }
 

@@ -1,6 +1,5 @@
 // The one event, a process's failure, and the clock that stamps it.
 #include "core/engine/progress.hpp"
-#include "mpi/entry/immortal.hpp"
 #include "mpi/environment/info.hpp"
 #include "mpi/tool/tool.hpp"
 
@@ -31,7 +30,7 @@ struct Registration {
   MPI_T_event_dropped_cb_function* on_dropped = nullptr;
 };
 
-Immortal<tool::Registry<Registration>> registrations;
+tool::Registry<Registration> registrations;
 const FailureEvent* current_event = nullptr;
 
 // Callbacks run inside progress, where only MPI_T calls are safe.
@@ -53,7 +52,7 @@ void tell_of(Registration& registration, const Peer& peer) {
 }
 
 Registration* registration_in_arrears() {
-  for (const auto& registration : registrations->items()) {
+  for (const auto& registration : registrations.items()) {
     if (registration->deaths_told < known_deaths().size()) return registration.get();
   }
   return nullptr;
@@ -68,11 +67,11 @@ struct FailureHerald final : Observer, Task {
     }
   }
 };
-Immortal<FailureHerald> failure_herald;
+FailureHerald failure_herald;
 
 Result<Registration*> find_registration(MPI_T_event_registration handle) {
   BULKHEAD_TRY(tool::check_open());
-  if (Registration* found = registrations->find(handle)) return found;
+  if (Registration* found = registrations.find(handle)) return found;
   return Status{MPI_T_ERR_INVALID_HANDLE};
 }
 
@@ -93,11 +92,11 @@ Status check_event(const void* instance) {
 
 }  // namespace
 
-void tool::open_events() { observers().push_back(*failure_herald); }
+void tool::open_events() { observers().push_back(failure_herald); }
 
 void tool::close_events() {
-  failure_herald->Listed<Observer>::unlink();
-  registrations->clear();
+  failure_herald.Listed<Observer>::unlink();
+  registrations.clear();
 }
 
 namespace api {
@@ -163,14 +162,14 @@ Status t_event_handle_alloc(int event_index, void* /*obj_handle*/, const Info& /
                             MPI_T_event_registration* registration) {
   BULKHEAD_TRY(tool::check_index(event_index, tool::event_count));
   *registration =
-      reinterpret_cast<MPI_T_event_registration>(&registrations->add({known_deaths().size()}));
+      reinterpret_cast<MPI_T_event_registration>(&registrations.add({known_deaths().size()}));
   return {};
 }
 
 Status t_event_handle_free(MPI_T_event_registration registration, void* user_data,
                            MPI_T_event_free_cb_function* free_cb_function) {
   BULKHEAD_TRY(find_registration(registration).status());
-  registrations->remove(registration);
+  registrations.remove(registration);
   if (free_cb_function) free_cb_function(registration, MPI_T_CB_REQUIRE_MPI_RESTRICTED, user_data);
   return {};
 }

@@ -1,16 +1,15 @@
 // The settings as control variables: read-only strings.
 #include "core/launch/settings.hpp"
 
-#include "mpi/entry/immortal.hpp"
 #include "mpi/tool/tool.hpp"
 
 namespace bulkhead {
 namespace {
 // Each holds the text that it was made with, so that the count given then stays right.
-Immortal<tool::Registry<std::string>> setting_handles;
+tool::Registry<std::string> setting_handles;
 }  // namespace
 
-void tool::close_settings() { setting_handles->clear(); }
+void tool::close_settings() { setting_handles.clear(); }
 
 namespace api {
 
@@ -48,7 +47,7 @@ Status t_cvar_get_info(int cvar_index, char* name, int* name_len, int* verbosity
 Status t_cvar_handle_alloc(int cvar_index, void* /*obj_handle*/, MPI_T_cvar_handle* handle,
                            int& count) {
   BULKHEAD_TRY(tool::check_index(cvar_index, setting_table().size()));
-  std::string& text = setting_handles->add(text_in_force(setting_table()[cvar_index]));
+  std::string& text = setting_handles.add(text_in_force(setting_table()[cvar_index]));
   *handle = reinterpret_cast<MPI_T_cvar_handle>(&text);
   count = static_cast<int>(text.size()) + 1;
   return {};
@@ -56,14 +55,14 @@ Status t_cvar_handle_alloc(int cvar_index, void* /*obj_handle*/, MPI_T_cvar_hand
 
 Status t_cvar_handle_free(MPI_T_cvar_handle* handle) {
   BULKHEAD_TRY(tool::check_open());
-  if (!setting_handles->remove(*handle)) return {MPI_T_ERR_INVALID_HANDLE};
+  if (!setting_handles.remove(*handle)) return {MPI_T_ERR_INVALID_HANDLE};
   *handle = MPI_T_CVAR_HANDLE_NULL;
   return {};
 }
 
 Status t_cvar_read(MPI_T_cvar_handle handle, void* buf) {
   BULKHEAD_TRY(tool::check_open());
-  const std::string* text = setting_handles->find(handle);
+  const std::string* text = setting_handles.find(handle);
   if (!text) return {MPI_T_ERR_INVALID_HANDLE};
   std::memcpy(buf, text->c_str(), text->size() + 1);
   return {};
@@ -71,7 +70,7 @@ Status t_cvar_read(MPI_T_cvar_handle handle, void* buf) {
 
 Status t_cvar_write(MPI_T_cvar_handle handle, const void* /*buf*/) {
   BULKHEAD_TRY(tool::check_open());
-  return {setting_handles->find(handle) ? MPI_T_ERR_CVAR_SET_NEVER : MPI_T_ERR_INVALID_HANDLE};
+  return {setting_handles.find(handle) ? MPI_T_ERR_CVAR_SET_NEVER : MPI_T_ERR_INVALID_HANDLE};
 }
 
 }  // namespace api

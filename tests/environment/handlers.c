@@ -31,6 +31,17 @@ static MPI_Comm comm_with(MPI_Comm_errhandler_function* function) {
   return comm;
 }
 
+static void forgive(MPI_Comm* comm, int* code, ...) {
+  (void)comm;
+  *code = MPI_SUCCESS;
+}
+
+static void a_handler_may_replace_the_code(void) {
+  MPI_Comm comm = comm_with(forgive);
+  OK(MPI_Send(NULL, -1, MPI_INT, 0, 0, comm));
+  OK(MPI_Comm_free(&comm));
+}
+
 static void the_handler_of_the_object_runs_once(void) {
   MPI_Comm comm = comm_with(note);
   MPI_Errhandler wrong;
@@ -105,6 +116,7 @@ static void added_codes_come_and_go(void) {
 int main(void) {
   OK(MPI_Init(NULL, NULL));
   the_handler_of_the_object_runs_once();
+  a_handler_may_replace_the_code();
   an_error_without_an_object_goes_to_self();
   a_handler_may_free_its_object_and_never_return();
   every_class_has_a_string();
