@@ -1,8 +1,7 @@
 """Collects the tests.
 
 A C or C++ file with lines `// run: [VAR=value] MPIEXEC-FLAGS [-- ARGUMENTS]` is one test a line,
-which passes when mpiexec gives 0. `// not over TRANSPORT [with ARGUMENT]: REASON` skips them
-there. The rest are ordinary pytest files.
+which passes when mpiexec gives 0. The rest are ordinary pytest files.
 """
 import random
 import re
@@ -15,7 +14,6 @@ import pytest
 from harness import ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
 
 RUN_LINE = re.compile(r"^// run: (.*)$", re.MULTILINE)
-NOT_OVER = re.compile(r"^// not over (\w+)(?: with (\S+))?: (.*)$", re.MULTILINE)
 
 
 def pytest_addoption(parser):
@@ -62,9 +60,6 @@ class Program(pytest.File):
 class Run(pytest.Item):
     def runtest(self):
         bulkhead = self.config.bulkhead
-        for transport, argument, reason in NOT_OVER.findall(self.path.read_text()):
-            if transport == bulkhead.transport and self.name.endswith(argument):
-                pytest.skip(reason)
         words = shlex.split(self.name)
         env = {}
         while re.match(r"\w+=", words[0]):

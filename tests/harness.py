@@ -3,16 +3,13 @@ import hashlib
 import os
 import signal
 import subprocess
+import tomllib
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 TIME_LIMIT = 120
-TRANSPORT_ENV = {
-    "shm": {},
-    "tcp": {"BULKHEAD_TRANSPORTS": "tcp"},
-    "ucx": {"BULKHEAD_TRANSPORTS": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"},
-}
+TRANSPORT_ENV = tomllib.loads((TESTS / "transports.toml").read_text())
 
 
 class Bulkhead:

@@ -1,7 +1,7 @@
 // run: -n 5 -- recovers
 // run: -n 3 -- recovers_again_and_again
 // run: -n 3 -- shortage_in_a_collective_revokes
-// not over ucx: UCX itself cannot go on without address space; see docs/network.md
+// run: -n 2 -- revoke_frees_a_send_behind_a_stalled_lane
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -107,4 +107,47 @@ static void shortage_in_a_collective_revokes(void) {
   OK(MPI_Comm_free(&made));
 }
 
-MAIN(CASE(recovers), CASE(recovers_again_and_again), CASE(shortage_in_a_collective_revokes))
+/* Rank 1 cannot keep all the small messages, so the large one's body is stuck behind them. */
+static void revoke_frees_a_send_behind_a_stalled_lane(void) {
+  enum { SMALL_ONES = 160, SMALL = 4200 };
+  static char large[LARGE], small[SMALL];
+  MPI_Request requests[SMALL_ONES], request;
+  if (rank == 0) {
+    OK(MPI_Isend(large, LARGE / 2, MPI_BYTE, 1, 0, comm, &request));
+    meet();
+    for (int tag = 0; tag < SMALL_ONES; ++tag) {
+      OK(MPI_Isend(small, SMALL, MPI_BYTE, 1, tag, MPI_COMM_WORLD, &requests[tag]));
+    }
+    meet();
+    int done = 0;
+    for (const double end = MPI_Wtime() + 0.1; !done && MPI_Wtime() < end;) {
+      OK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+    }
+    OK(MPIX_Comm_revoke(comm));
+    const int code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(code == MPI_SUCCESS || code == REVOKED);
+    meet();
+    OK(MPI_Waitall(SMALL_ONES, requests, MPI_STATUSES_IGNORE));
+    return;
+  }
+  MPI_Datatype spread;
+  OK(MPI_Type_vector(LARGE / 16, 8, 16, MPI_BYTE, &spread));
+  OK(MPI_Type_commit(&spread));
+  OK(MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE));
+  exhaust_heap();
+  meet();
+  meet();
+  const int code = MPI_Recv(large, 1, spread, 0, 0, comm, MPI_STATUS_IGNORE);
+  if (hoard) CHECK_CLASS(code, REVOKED);
+  meet();
+  release_heap();
+  for (int tag = 0; tag < SMALL_ONES; ++tag) {
+    MPI_Status status;
+    OK(MPI_Recv(small, SMALL, MPI_BYTE, 0, MPI_ANY_TAG, MPI_COMM_WORLD, &status));
+    CHECK_EQ(status.MPI_TAG, tag);
+  }
+  OK(MPI_Type_free(&spread));
+}
+
+MAIN(CASE(recovers), CASE(recovers_again_and_again), CASE(shortage_in_a_collective_revokes),
+     CASE(revoke_frees_a_send_behind_a_stalled_lane))

@@ -2,7 +2,6 @@
 // run: -n 3 -- memory
 // run: -n 3 -- descriptors
 // run: -n 3 -- in-flight
-// not over ucx with memory: UCX itself cannot go on without address space; see docs/network.md
 #include <sys/resource.h>
 #include <unistd.h>
 

@@ -14,10 +14,12 @@ inline constexpr std::size_t most_lent = std::size_t{1} << 20;
 
 struct Envelope {
   enum class Kind : std::uint16_t {
-    hello,    // Each end says it once, and sends nothing else until it has heard it.
-    frames,   // Whole frames, as in wire.hpp.
-    body,     // One frame, whose payload comes by rendezvous.
-    receipt,  // `sequence` messages of the data lane have been delivered.
+    hello,  // Each end says these two once. See handshake.cpp.
+    ready,
+    frames,      // Whole frames, as in wire.hpp.
+    body,        // One frame, whose payload comes by rendezvous.
+    withdrawal,  // The body with this `sequence` need not be fetched.
+    receipt,     // Messages of the data lane that weigh `sequence` in all have been delivered.
     goodbye,
   };
 
@@ -30,6 +32,11 @@ struct Envelope {
 
   std::size_t size() const { return kind == Kind::body ? sizeof *this : offsetof(Envelope, body); }
 };
+
+// What a receiver may have to keep of a message, in about KiB. A body stays with its sender.
+inline std::uint32_t weight_of(Envelope::Kind kind, std::size_t size) {
+  return kind == Envelope::Kind::frames ? 1 + size / 1024 : 1;
+}
 
 // Shows that the sender holds the receiver's key.
 inline std::uint64_t pass_for(ProcessName sender, const Peer& receiver) {

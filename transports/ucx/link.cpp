@@ -13,13 +13,13 @@ namespace {
 constexpr std::size_t batch_capacity = 8000;
 constexpr Count most_held_payload = 1024;
 constexpr int most_parcels_in_flight = 32;
-// UCX takes in all that is sent. This bounds what a stalled data lane has to keep.
-constexpr std::uint32_t data_window = 512;
-constexpr std::uint32_t messages_a_receipt = data_window / 4;
+// UCX takes in all that is sent. This weight bounds what a stalled data lane has to keep.
+constexpr std::uint32_t data_window = 1024;
+constexpr std::uint32_t weight_a_receipt = data_window / 4;
 // More than its queues need, yet a fenced peer that keeps sending cannot hold us.
 constexpr int rounds_at_closing = 4096;
 
-// UCX cannot use the recovery reserve. The others can survive this rank's death, not its silence.
+// The others can survive this rank's death, not its silence.
 [[noreturn]] void give_up_recovery(const Peer& peer) {
   const std::uint64_t name = self().name.packed();
   abort_processes({&name, 1}, 1,
@@ -73,57 +73,30 @@ void UcxLink::note_error(ucs_status_t status) {
   if (!lost_) ask_for_attention();
 }
 
-void UcxLink::greet() {
-  Parcel* hello = Parcel::make(Envelope::Kind::hello, Lane::recovery, 0);
-  if (!hello) return;
-  greeted_ = true;
-  ucp_ep_params_t parameters{};
-  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER |
-                          UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE;
-  parameters.address = reinterpret_cast<const ucp_address_t*>(
-      card_section(peer.card, CardSection::ucx_worker).data());
-  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-  parameters.err_handler.arg = this;
-  parameters.err_handler.cb = [](void* link, ucp_ep_h, ucs_status_t status) {
-    static_cast<UcxLink*>(link)->note_error(status);
-  };
-  const ucs_status_t status = call.ucp_ep_create(hub_.worker.get(), &parameters, &endpoint_);
-  if (status == UCS_OK) return post(hello);
-  delete hello;
-  endpoint_ = nullptr;
-  // UCX calls a lack of descriptors an I/O error. Our own shortage says nothing about the peer.
-  if (status != UCS_ERR_NO_MEMORY && status != UCS_ERR_NO_RESOURCE && status != UCS_ERR_IO_ERROR) {
-    return note_error(status);
-  }
-  greeted_ = false;
-  short_of_resources_ = status != UCS_ERR_IO_ERROR || !raise_descriptor_limit();
-}
-
 bool UcxLink::owes_receipt() const {
-  return inboxes_[0].delivered_count() - receipt_given_ >= messages_a_receipt && endpoint_ &&
-         !lost_ && error_ == UCS_OK;
+  return inboxes_[0].delivered_weight() - receipt_given_ >= weight_a_receipt && is_usable();
 }
 
 void UcxLink::send_receipt() {
   Parcel* receipt = Parcel::make(Envelope::Kind::receipt, Lane::recovery, 0);
   if (!receipt) return;
-  receipt->envelope.sequence = receipt_given_ = inboxes_[0].delivered_count();
+  receipt->envelope.sequence = receipt_given_ = inboxes_[0].delivered_weight();
   post(receipt);
 }
 
-// Nothing is accepted before both ends have said hello, so a completed send does not sit in UCX's
+// Nothing is accepted before the handshake is over, so a completed send does not sit in UCX's
 // queue for the length of a wire-up, to be lost with this process.
 Sent UcxLink::admission(Lane lane) {
-  if (!greeted_) [[unlikely]] {
+  if (stage_ == Stage::unused) [[unlikely]] {
     if (short_of_resources_ && lane == Lane::recovery) give_up_recovery(peer);
     if (std::exchange(short_of_resources_, false)) return Sent::no_memory;
     ask_for_attention();
     note_activity();
     return Sent::busy;
   }
-  if (lane == Lane::data && next_sequence_[0] - receipt_got_ >= data_window) return Sent::busy;
+  if (lane == Lane::data && weight_sent_ - receipt_got_ >= data_window) return Sent::busy;
   const bool has_room = parcels_in_flight_[static_cast<int>(lane)] < most_parcels_in_flight;
-  return heard_hello_ && !lost_ && error_ == UCS_OK && has_room ? Sent::yes : Sent::busy;
+  return is_usable() && has_room ? Sent::yes : Sent::busy;
 }
 
 Sent UcxLink::send(Lane lane, const Frame& frame, const Payload& payload) {
@@ -169,6 +142,28 @@ Sent UcxLink::lend(const Frame& frame, const Payload& payload, Loan& loan) {
   return Sent::yes;
 }
 
+void UcxLink::recall(Loan& loan) {
+  inboxes_[0].recall(loan);
+  for (Parcel& parcel : in_flight_) {
+    if (parcel.loan == &loan) parcel.to_withdraw = owes_withdrawals_ = true;
+  }
+  ask_for_attention();
+}
+
+// UCX cannot cancel a send, and a receiver whose data lane is stalled would not come to fetch it.
+void UcxLink::send_withdrawals() {
+  owes_withdrawals_ = false;
+  for (Parcel& body : in_flight_) {
+    if (!body.to_withdraw || !is_usable()) continue;
+    Parcel* withdrawal = Parcel::make(Envelope::Kind::withdrawal, Lane::recovery, 0);
+    owes_withdrawals_ |= !withdrawal;
+    if (!withdrawal) continue;
+    withdrawal->envelope.sequence = body.envelope.sequence;
+    body.to_withdraw = false;
+    post(withdrawal);
+  }
+}
+
 void UcxLink::end_burst() {
   Listed<BurstRole>::unlink();
   if (batch_) post(batch_.release());
@@ -181,6 +176,7 @@ void UcxLink::post(Parcel* parcel) {
   envelope.pass = our_pass_;
   if (is_body || envelope.kind == Envelope::Kind::frames) {
     envelope.sequence = next_sequence_[envelope.lane]++;
+    if (envelope.lane == 0) weight_sent_ += weight_of(envelope.kind, parcel->size);
   }
   parcel->link = this;
   in_flight_.push_back(*parcel);
@@ -190,6 +186,7 @@ void UcxLink::post(Parcel* parcel) {
   parameters.op_attr_mask =
       UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
   parameters.flags = is_body ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+  if (envelope.kind == Envelope::Kind::ready) parameters.flags |= UCP_AM_SEND_FLAG_REPLY;
   parameters.user_data = parcel;
   parameters.cb.send = [](void* request, ucs_status_t status, void* argument) {
     call.ucp_request_free(request);
@@ -219,36 +216,51 @@ void UcxLink::retire(Parcel& parcel) {
 }
 
 bool UcxLink::arrive(const Envelope& envelope, void* data, std::size_t size) {
-  if (envelope.kind == Envelope::Kind::hello || envelope.kind == Envelope::Kind::goodbye) {
-    (envelope.kind == Envelope::Kind::hello ? heard_hello_ : heard_goodbye_) = true;
-    ask_for_attention();
-    return false;
-  }
-  if (envelope.kind == Envelope::Kind::receipt) {
-    const bool is_newer = envelope.sequence - receipt_got_ <= next_sequence_[0] - receipt_got_;
-    if (is_newer) receipt_got_ = envelope.sequence;
-    return false;
-  }
+  bool kept = false;
   Inbox& inbox = inboxes_[envelope.lane];
-  const bool kept = inbox.arrive(envelope, data, size);
-  if (!inbox.empty() || inbox.broken() || owes_receipt()) ask_for_attention();
+  switch (envelope.kind) {
+    case Envelope::Kind::frames:
+    case Envelope::Kind::body:
+      kept = inbox.arrive(envelope, data, size);
+      if (inbox.empty() && !inbox.broken() && !owes_receipt()) return kept;
+      break;
+    case Envelope::Kind::receipt:
+      if (envelope.sequence - receipt_got_ <= weight_sent_ - receipt_got_) {
+        receipt_got_ = envelope.sequence;
+      }
+      return false;
+    case Envelope::Kind::withdrawal:
+      inboxes_[0].withdraw(envelope.sequence);
+      break;
+    case Envelope::Kind::hello:
+      heard_hello_ = true;
+      break;
+    case Envelope::Kind::ready:
+      heard_ready_ = true;
+      break;
+    case Envelope::Kind::goodbye:
+      heard_goodbye_ = true;
+      break;
+  }
+  ask_for_attention();
   return kept;
 }
 
 bool UcxLink::attend() {
   bool happened = false;
-  if (!greeted_ && !lost_) {
-    greet();
-    happened = greeted_;
+  bool waiting = false;
+  if (stage_ != Stage::open && !lost_) [[unlikely]] {
+    while (error_ == UCS_OK && advance_handshake()) happened = true;
+    waiting = stage_ == Stage::unused ? heard_hello_ : stage_ != Stage::open;
   }
-  bool waiting = !greeted_ && heard_hello_;
   for (Inbox& inbox : inboxes_) {
     happened |= inbox.advance();
     if (inbox.broken() && error_ == UCS_OK) error_ = UCS_ERR_IO_ERROR;
     waiting |= !inbox.empty() && !inbox.broken();
   }
   if (owes_receipt()) send_receipt();
-  if (waiting || owes_receipt()) ask_for_attention();
+  if (owes_withdrawals_) send_withdrawals();
+  if (waiting || owes_receipt() || owes_withdrawals_) ask_for_attention();
   if (lost_ || (error_ == UCS_OK && !heard_goodbye_)) return happened;
   report_loss();
   return true;
@@ -269,7 +281,7 @@ void UcxLink::report_loss() {
 bool UcxLink::poll() { return make_progress(hub_); }
 
 void UcxLink::say_goodbye() {
-  if (!endpoint_ || lost_ || error_ != UCS_OK) return;
+  if (stage_ < Stage::said_hello || lost_ || error_ != UCS_OK) return;
   if (Parcel* goodbye = Parcel::make(Envelope::Kind::goodbye, Lane::recovery, 0)) post(goodbye);
 }
 
@@ -282,12 +294,7 @@ void UcxLink::close() {
   }
   Listed<OpenRole>::unlink();
   if (hub_.last_sender == this) hub_.last_sender = nullptr;
-  if (endpoint_) {
-    ucp_request_param_t parameters{};
-    parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-    parameters.flags = UCP_EP_CLOSE_FLAG_FORCE;
-    hub_.worker.finish(call.ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &parameters));
-  }
+  give_up_endpoint();
   for (Inbox& inbox : inboxes_) inbox.discard();
   while (!in_flight_.empty()) {
     Parcel& parcel = in_flight_.front();

@@ -29,7 +29,7 @@ class UcxLink final : public Link,
 
   Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
   Sent lend(const Frame& frame, const Payload& payload, Loan& loan) override;
-  void recall(Loan& loan) override { inboxes_[0].recall(loan); }
+  void recall(Loan& loan) override;
   Count piece_size(Count total, bool contiguous) const override;
   bool poll() override;
   void close() override;
@@ -46,6 +46,8 @@ class UcxLink final : public Link,
   void say_goodbye();
 
  private:
+  enum class Stage : std::uint8_t { unused, connecting, said_hello, said_ready, open };
+
   // An active message and its bytes, which UCX uses until it calls back.
   struct Parcel : Listed<Parcel> {
     Envelope envelope;
@@ -53,6 +55,7 @@ class UcxLink final : public Link,
     Loan* loan = nullptr;
     const std::byte* data = nullptr;
     std::size_t size = 0;
+    bool to_withdraw = false;
 
     // With `capacity` bytes of its own at `data`. Null if memory is short.
     static Parcel* make(Envelope::Kind kind, Lane lane, std::size_t capacity);
@@ -60,8 +63,16 @@ class UcxLink final : public Link,
     void append(const Frame& frame, const Payload& payload);
   };
 
+  // Each is true if it came to the next stage.
+  bool advance_handshake();
+  bool make_endpoint();
+  bool say(Envelope::Kind kind, Stage next);
+  void give_up_endpoint();
+  static void on_endpoint_failed(void* hub, ucp_ep_h endpoint, ucs_status_t status);
+
+  bool is_usable() const { return stage_ == Stage::open && !lost_ && error_ == UCS_OK; }
   Sent admission(Lane lane);
-  void greet();
+  void send_withdrawals();
   bool owes_receipt() const;
   void send_receipt();
   void post(Parcel* parcel);
@@ -74,15 +85,20 @@ class UcxLink final : public Link,
   const std::uint64_t our_pass_;
   const std::uint64_t their_pass_;
   ucp_ep_h endpoint_ = nullptr;
-  bool greeted_ = false;
+  ucs_status_ptr_t connecting_ = nullptr;
+  Stage stage_ = Stage::unused;
   bool short_of_resources_ = false;
   bool heard_hello_ = false;
+  bool heard_ready_ = false;
   bool heard_goodbye_ = false;
+  bool endpoint_failed_ = false;
   bool lost_ = false;
+  bool owes_withdrawals_ = false;
   ucs_status_t error_ = UCS_OK;
 
   std::array<Inbox, 2> inboxes_;
   std::array<std::uint32_t, 2> next_sequence_{};
+  std::uint32_t weight_sent_ = 0;
   std::uint32_t receipt_given_ = 0;
   std::uint32_t receipt_got_ = 0;
   std::array<int, 2> parcels_in_flight_{};

@@ -25,7 +25,7 @@ class UcxTransport final : public NetworkTransport {
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
     handler.id = message_id;
-    handler.flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA;
+    handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = on_message;
     handler.arg = this;
     ucp_address_t* address = nullptr;

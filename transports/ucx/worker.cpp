@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "core/base/clock.hpp"
-#include "transports/network/wire.hpp"
+#include "transports/ucx/memory.hpp"
 #include "transports/ucx/ucx.hpp"
 
 namespace bulkhead {
@@ -32,6 +32,8 @@ constexpr const char* preferred_settings[][2] = {
     {"UCX_TCP_PUT_ENABLE", "n"},
     // A connection to a lost node must not hold the engine lock for minutes.
     {"UCX_TCP_CONN_NB", "y"},
+    // To know the default route UCX opens a stream for each connection, which needs the heap.
+    {"UCX_TCP_PREFER_DEFAULT", "n"},
     {"UCX_TCP_TX_SEG_SIZE", "128K"},
     {"UCX_TCP_RX_SEG_SIZE", "128K"},
     {"UCX_TCP_TX_BUFS_GROW", "2"},
@@ -113,11 +115,10 @@ Status Worker::open(bool only_for_rdma) {
     return fail(MPI_ERR_OTHER, "UCX finds no RDMA device that it can use.");
   }
   ucp_worker_params_t parameters{};
-  parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_AM_ALIGNMENT;
+  parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
-  parameters.am_alignment = wire_alignment;
   status = call.ucp_worker_create(context_, &parameters, &worker_);
-  return status == UCS_OK ? Status{} : failed_to_start(status);
+  return status == UCS_OK ? give_ucx_a_reserve() : failed_to_start(status);
 }
 
 Worker::~Worker() {

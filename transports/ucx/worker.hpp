@@ -15,6 +15,7 @@ namespace bulkhead::ucx {
   X(ucp_context_print_info)         \
   X(ucp_ep_close_nbx)               \
   X(ucp_ep_create)                  \
+  X(ucp_ep_flush_nbx)               \
   X(ucp_init_version)               \
   X(ucp_request_check_status)       \
   X(ucp_request_free)               \
