@@ -62,10 +62,8 @@ library = shared_library('mpi_abi',
 import('pkgconfig').generate(name: 'bulkhead', description: 'Fault-tolerant MPI and OpenSHMEM',
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lmpi_abi'])
 
-gfortran = find_program('gfortran', required: false)
-if gfortran.found()
-  subdir('mpi/fortran')
-endif
+# Sets `gfortran`, which may be a program that was not found.
+subdir('mpi/fortran')
 
 foreach folder : ['tools', 'examples', 'tests']
   if fs.exists(folder / 'meson.build')

@@ -1,5 +1,6 @@
 #include "mpi/environment/attributes.hpp"
 
+#include <memory>
 #include <vector>
 
 #include "core/launch/job.hpp"
@@ -28,9 +29,26 @@ class KeyHold {
   Keyval* key_;
 };
 
+// What C's pointer points to, for a value that Fortran set.
+struct StoredInteger {
+  std::intptr_t wide;
+  int narrow;
+};
+
 struct Attribute {
+  // The integer itself if Fortran set it, and otherwise C's pointer.
+  void* fortran_value() const { return integer ? reinterpret_cast<void*>(integer->wide) : value; }
+  void* value_for_callbacks() const { return key->fortran ? fortran_value() : value; }
+
+  void store(std::shared_ptr<StoredInteger> place, foreign::FortranValue given) {
+    integer = std::move(place);
+    *integer = {given.value, static_cast<int>(given.value)};
+    value = given.is_narrow ? static_cast<void*>(&integer->narrow) : &integer->wide;
+  }
+
   KeyHold key;
   void* value;
+  std::shared_ptr<StoredInteger> integer;
 };
 
 struct AttributeList : Attachment {
@@ -63,7 +81,8 @@ Status run_delete_callback(const Object& owner, const Attribute attribute) {
   if (!attribute.key->erase) return {};
   const int owner_handle = owner.handle();
   const Unlocked unlocked;
-  const int code = attribute.key->caller.erase(*attribute.key, owner_handle, attribute.value);
+  const int code =
+      attribute.key->caller.erase(*attribute.key, owner_handle, attribute.value_for_callbacks());
   return code == MPI_SUCCESS ? Status{} : fail(code, "an attribute's delete callback failed");
 }
 
@@ -77,9 +96,11 @@ Status remove_from(const Object& owner, AttributeList& list, const Attribute att
 Status set_in(Object& owner, AttributeList& list, int keyval, void* value) {
   auto found = find_keyval(keyval, owner.kind());
   if (!found) return found.status();
-  const KeyHold key(**found);
-  if (const Attribute* old = list.find(*key)) BULKHEAD_TRY(remove_from(owner, list, *old));
-  list.oldest_first.push_back({key, value});
+  Attribute fresh{KeyHold(**found), value, nullptr};
+  const foreign::FortranValue& given = bulkhead_fortran_mailbox()->given;
+  if (value == &given) fresh.store(std::make_shared<StoredInteger>(), given);
+  if (const Attribute* old = list.find(*fresh.key)) BULKHEAD_TRY(remove_from(owner, list, *old));
+  list.oldest_first.push_back(fresh);
   return {};
 }
 
@@ -88,7 +109,8 @@ Status get_in(Object& owner, AttributeList* list, int keyval, void*& value, bool
   if (!key) return key.status();
   const Attribute* attribute = list ? list->find(**key) : nullptr;
   found = attribute != nullptr;
-  if (attribute) value = attribute->value;
+  const bool for_fortran = &value == &bulkhead_fortran_mailbox()->wanted;
+  if (attribute) value = for_fortran ? attribute->fortran_value() : attribute->value;
   return {};
 }
 
@@ -106,19 +128,29 @@ Status delete_all_in(Object& owner, AttributeList* list) {
   return {};
 }
 
-Status run_copy_callback(const Object& from, const Attribute& original, AttributeList& copies) {
+// `spare` is for the result of a Fortran callback.
+Status run_copy_callback(const Object& from, const Attribute& original,
+                         const std::shared_ptr<StoredInteger>& spare, AttributeList& copies) {
   const Keyval& key = *original.key;
   if (!key.copy) return {};
-  void* value = original.value;
+  void* const before = original.value_for_callbacks();
+  void* value = before;
   int wanted = 1;
   if (key.copy != reinterpret_cast<Keyval::Function>(MPI_COMM_DUP_FN)) {
     const int owner_handle = from.handle();
     const Unlocked unlocked;
     wanted = 0;
-    const int code = key.caller.copy(key, owner_handle, original.value, &value, &wanted);
+    const int code = key.caller.copy(key, owner_handle, before, &value, &wanted);
     if (code != MPI_SUCCESS) return fail(code, "an attribute's copy callback failed");
   }
-  if (wanted) copies.oldest_first.push_back({original.key, value});
+  if (!wanted) return {};
+  Attribute& copy = copies.oldest_first.emplace_back(original);
+  if (value == before) return {};
+  if (key.fortran) {
+    copy.store(spare, {reinterpret_cast<std::intptr_t>(value), key.fortran->is_narrow});
+  } else {
+    copy = {original.key, value, nullptr};
+  }
   return {};
 }
 
@@ -134,8 +166,12 @@ Status copy_all(Object& from, const AttributeList& list, Object& to, AttributeLi
   // All allocation comes before the first callback, so that no copy is made and then lost.
   const std::vector<Attribute> originals = list.oldest_first;
   copies.oldest_first.reserve(originals.size());
-  for (const Attribute& original : originals) {
-    const Status copied = run_copy_callback(from, original, copies);
+  std::vector<std::shared_ptr<StoredInteger>> spares(originals.size());
+  for (std::size_t index = 0; index < originals.size(); ++index) {
+    if (originals[index].key->fortran) spares[index] = std::make_shared<StoredInteger>();
+  }
+  for (std::size_t index = 0; index < originals.size(); ++index) {
+    const Status copied = run_copy_callback(from, originals[index], spares[index], copies);
     if (copied.ok()) continue;
     undo_copies(to, copies);
     return copied;
@@ -237,3 +273,8 @@ Status type_delete_attr(Datatype& datatype, int keyval) {
 
 }  // namespace api
 }  // namespace bulkhead
+
+bulkhead::foreign::FortranMailbox* bulkhead_fortran_mailbox() {
+  static thread_local bulkhead::foreign::FortranMailbox mailbox;
+  return &mailbox;
+}

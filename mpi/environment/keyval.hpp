@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "core/base/object.hpp"
+#include "mpi/foreign/fortran_mailbox.hpp"
 
 namespace bulkhead {
 
@@ -18,13 +21,17 @@ class Keyval : public Object {
   };
 
   Keyval(ObjectKind fits, Caller caller, Function copy, Function erase, void* state)
-      : Object(object_kind), fits(fits), caller(caller), copy(copy), erase(erase), state(state) {}
+      : Object(object_kind), fits(fits), caller(caller), copy(copy), erase(erase), state(state) {
+    foreign::FortranKey& announced = bulkhead_fortran_mailbox()->key;
+    if (state == &announced) this->state = &fortran.emplace(announced);
+  }
 
   const ObjectKind fits;
   const Caller caller;
   const Function copy;   // May be MPI_COMM_NULL_COPY_FN or MPI_COMM_DUP_FN, whatever it fits.
   const Function erase;  // May be null.
-  void* const state;
+  void* state;
+  std::optional<foreign::FortranKey> fortran;
   bool freed = false;
 };
 

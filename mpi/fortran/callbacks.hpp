@@ -1,86 +1,90 @@
-// Calls a Fortran program's callbacks. Each alias has the name of the C type that it stands in for.
+// Attribute values, and a Fortran program's callbacks. A callback with extra state is reached
+// through a C function and a record in that state's place, so their number has no limit.
 #pragma once
 
-#include "mpi/foreign/trampolines.hpp"
+#include "mpi/foreign/fortran_mailbox.hpp"
 #include "mpi/fortran/convert.hpp"
 
-namespace bulkhead::fortran::callbacks {
+namespace bulkhead::fortran {
+
+using Procedure = void();
+
+// Reductions and error handlers take everything by reference in C too, and a handle's first bytes
+// are its Fortran value.
+template <class Wanted>
+Wanted* as_c_function(Procedure* procedure) {
+  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+  return reinterpret_cast<Wanted*>(procedure);
+}
+
+// Each gives an argument for the C call that follows at once.
+void* attribute_in(MPI_Aint value, bool is_narrow);
+void* attribute_place();
+void* key_state(Procedure* copy, Procedure* erase, MPI_Aint state, bool is_narrow);
+// What that call left in `attribute_place()`.
+MPI_Aint attribute_out(int keyval);
+
+int run_copy_procedure(int owner, int keyval, void* key, void* value, void* copy, int* flag);
+int run_delete_procedure(int owner, int keyval, void* value, void* key);
 
 template <class C>
-void on_error(void (*function)(int*, int*), C* object, int* code) {
-  int handle = Handle<C>::out(*object);
-  function(&handle, code);
+int copy_attribute(C owner, int keyval, void* key, void* value, void* copy, int* flag) {
+  return run_copy_procedure(Handle<C>::out(owner), keyval, key, value, copy, flag);
 }
 
-template <class Length>
-void reduce(void (*function)(void*, void*, Length*, int*), void* in, void* inout, Length* length,
-            MPI_Datatype* type) {
-  int handle = Handle<MPI_Datatype>::out(*type);
-  function(in, inout, length, &handle);
+template <class C>
+int delete_attribute(C owner, int keyval, void* value, void* key) {
+  return run_delete_procedure(Handle<C>::out(owner), keyval, value, key);
 }
 
-// `Value` is INTEGER for the deprecated calls, and otherwise an address-sized one.
-template <class Value>
-Value value_of(void* pointer) {
-  return static_cast<Value>(reinterpret_cast<MPI_Aint>(pointer));
-}
+// Holds a record on the heap, which the library takes over if the call succeeds.
+template <class Record>
+class NewRecord {
+ public:
+  explicit NewRecord(Record record) : record_(static_cast<Record*>(std::malloc(sizeof record))) {
+    if (record_) *record_ = record;
+  }
 
-template <class C, class Value>
-int copy_attribute(void (*function)(int*, int*, Value*, Value*, Value*, int*, int*), C owner,
-                   int keyval, void* state, void* value, void* copy, int* flag) {
-  int handle = Handle<C>::out(owner);
-  Value values[] = {value_of<Value>(state), value_of<Value>(value), 0};
+  bool failed() const { return !record_; }
+  operator void*() const { return record_; }
+  void keep_if(bool succeeded) const {
+    if (!succeeded) std::free(record_);
+  }
+
+ private:
+  Record* record_;
+};
+
+struct GeneralizedRequest {
+  Procedure* query;
+  Procedure* release;
+  Procedure* cancel;
+  MPI_Aint* state;  // The program's own variable, which programs expect the callbacks to change.
+};
+MPI_Grequest_query_function query_request;
+MPI_Grequest_free_function free_request;
+MPI_Grequest_cancel_function cancel_request;
+
+struct Representation {
+  Procedure* read;
+  Procedure* write;
+  Procedure* extent;
+  MPI_Aint state;
+};
+MPI_Datarep_extent_function file_extent;
+
+template <class Length, Procedure* Representation::*which>
+int convert_data(void* memory, MPI_Datatype type, Length count, void* file, MPI_Offset position,
+                 void* record) {
+  Representation representation = *static_cast<Representation*>(record);
+  int handle = Handle<MPI_Datatype>::out(type);
   int code = MPI_SUCCESS;
-  function(&handle, &keyval, &values[0], &values[1], &values[2], flag, &code);
-  *static_cast<void**>(copy) = attribute_in(values[2]);
+  as_c_function<void(void*, int*, Length*, void*, MPI_Offset*, MPI_Aint*, int*)>(representation.*
+                                                                                 which)(
+      memory, &handle, &count, file, &position, &representation.state, &code);
   return code;
 }
 
-template <class C, class Value>
-int delete_attribute(void (*function)(int*, int*, Value*, Value*, int*), C owner, int keyval,
-                     void* value, void* state) {
-  int handle = Handle<C>::out(owner);
-  Value values[] = {value_of<Value>(value), value_of<Value>(state)};
-  int code = MPI_SUCCESS;
-  function(&handle, &keyval, &values[0], &values[1], &code);
-  return code;
-}
+bool is_null_conversion(Procedure* procedure);
 
-inline int query_request(void (*function)(void*, void*, int*), void* state, MPI_Status* status) {
-  int code = MPI_SUCCESS;
-  function(state, status, &code);
-  return code;
-}
-
-inline int free_request(void (*function)(void*, int*), void* state) {
-  int code = MPI_SUCCESS;
-  function(state, &code);
-  return code;
-}
-
-inline int cancel_request(void (*function)(void*, int*, int*), void* state, int complete) {
-  int code = MPI_SUCCESS;
-  function(state, &complete, &code);
-  return code;
-}
-
-using foreign::Trampolines;
-using Comm_errhandler_function = Trampolines<on_error<MPI_Comm>, 32>;
-using Win_errhandler_function = Trampolines<on_error<MPI_Win>, 32>;
-using File_errhandler_function = Trampolines<on_error<MPI_File>, 32>;
-using Session_errhandler_function = Trampolines<on_error<MPI_Session>, 32>;
-using User_function = Trampolines<reduce<int>, 256>;
-using User_function_c = Trampolines<reduce<MPI_Count>, 32>;
-using Comm_copy_attr_function = Trampolines<copy_attribute<MPI_Comm, MPI_Aint>, 32>;
-using Type_copy_attr_function = Trampolines<copy_attribute<MPI_Datatype, MPI_Aint>, 32>;
-using Win_copy_attr_function = Trampolines<copy_attribute<MPI_Win, MPI_Aint>, 32>;
-using Copy_function = Trampolines<copy_attribute<MPI_Comm, int>, 32>;
-using Comm_delete_attr_function = Trampolines<delete_attribute<MPI_Comm, MPI_Aint>, 32>;
-using Type_delete_attr_function = Trampolines<delete_attribute<MPI_Datatype, MPI_Aint>, 32>;
-using Win_delete_attr_function = Trampolines<delete_attribute<MPI_Win, MPI_Aint>, 32>;
-using Delete_function = Trampolines<delete_attribute<MPI_Comm, int>, 32>;
-using Grequest_query_function = Trampolines<query_request, 32>;
-using Grequest_free_function = Trampolines<free_request, 32>;
-using Grequest_cancel_function = Trampolines<cancel_request, 32>;
-
-}  // namespace bulkhead::fortran::callbacks
+}  // namespace bulkhead::fortran

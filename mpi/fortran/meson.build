@@ -1,28 +1,23 @@
-fortran_generated = custom_target('fortran_generated',
-  output: ['fortran-calls.cpp', 'modules.f90', 'mpif.h'],
-  command: [generate, 'fortran', '@OUTPUT@', '--depfile', '@DEPFILE@'],
-  depfile: 'fortran_generated.d',
-  depend_files: chapter_tables,
-  install: true,
-  install_dir: [false, false, get_option('includedir')])
+generate_fortran = [python, files('../generate/generate_fortran.py')]
 
-# Meson cannot install the module files of an ordinary target.
-fortran_modules = custom_target('fortran_modules',
-  input: fortran_generated[1],
-  output: ['modules.o', 'bulkhead_mpi_types.mod', 'mpi.mod', 'mpi_f08.mod', 'mpi_ext.mod',
-    'mpi_f08_ext.mod'],
-  command: [gfortran, '-c', '-fPIC', '-O', '-ffree-line-length-none', '-J', '@OUTDIR@', '@INPUT@',
-    '-o', '@OUTPUT0@'],
-  install: true,
-  install_dir: [false, get_option('includedir'), get_option('includedir'), get_option('includedir'),
-    get_option('includedir'), get_option('includedir')])
+# The same sources make a library for each binary interface.
+fortran_sources = files('buffers.cpp', 'callbacks.cpp', 'convert.cpp', 'descriptor.cpp',
+  'pending.cpp', 'section.cpp', 'strings.cpp')
+# Thousands of small functions that only pass arguments on: more optimisation only costs time.
+fortran_options = one_unit + {
+  'cpp_args': ['-O1', '-fno-exceptions', '-fno-var-tracking'],
+  'link_args': ['-static-libstdc++', '-Wl,--exclude-libs,ALL'],
+  'install': true,
+  'install_rpath': '$ORIGIN',
+}
 
-shared_library('mpifort_abi', fortran_generated[0], fortran_modules[0],
-  files('convert.cpp', 'procedures.cpp'),
-  dependencies: [internal], link_with: library,
-  link_args: ['-static-libstdc++', '-Wl,--exclude-libs,ALL'],
-  soversion: 1, install: true, install_rpath: '$ORIGIN', kwargs: one_unit)
-
-foreach name : ['mpifort', 'mpif90', 'mpif77']
-  install_symlink(name, pointing_to: 'mpicc', install_dir: get_option('bindir'))
-endforeach
+is_little_endian = host_machine.endian() == 'little'
+gfortran = find_program('gfortran', required: get_option('fortran').require(is_little_endian,
+  error_message: 'the Fortran interfaces need a little-endian machine'))
+if gfortran.found()
+  subdir('native')
+endif
+# Programs that are already built need no compiler.
+if is_little_endian
+  subdir('mpich')
+endif

@@ -1,53 +1,145 @@
-"""Fortran's entry points. Each calls the C function of its name, so a C profiler sees it."""
-from fortran_arguments import arguments, forms, has_ierror, is_in_fortran
+"""Fortran's entry points. MPI_X calls C's MPI_X and PMPI_X calls PMPI_X, so that a profiler in
+either language, or in both, sees a call once."""
+import re
+
+import fortran_sections as sections
+from fortran_arguments import (Argument, arguments, forms, has_ierror, is_in_fortran, is_mpi_1,
+                               lacks_command_line)
+from fortran_names import Names, aliases, exported, interoperable_entry
 from table import Call
 
-ABSENT = {"Init": ["nullptr"] * 2, "Init_thread": ["nullptr"] * 2,
-          "Info_create_env": ["0, nullptr"]}
+HEADERS = ["buffers", "callbacks", "strings"]
 
 
-def definitions(call: Call, form: str, large: bool) -> str:
-    items = arguments(call, large)
-    declared = [f"{item.c_type} {item.name}" for item in items]
-    lengths = [f"{item.name}_length" for item in items if item.c_type == "char*"]
-    declared_lengths = [f"std::size_t {length}" for length in lengths]
-    result = call.returns or "int"
-    lines = []
-    for item in items:
-        lines += [item.local] * bool(item.local)
-        lines += [f"if ({item.name}_.failed()) return conversion_failed();"] * item.may_fail
-    values = ABSENT.get(call.name, []) + [item.value for item in items]
-    lines += [f"const auto code = target({', '.join(values)});",
-              *(item.afterwards for item in items if item.afterwards), "return code;"]
-    shared = [f"decltype(&{form}) target", "[[maybe_unused]] bool modern", *declared,
-              *declared_lengths]
-    text = (f"static {result} call_{form}({', '.join(shared)}) {{\n"
-            + "".join(f"  {line}\n" for line in lines) + "}\n")
-
-    signature = ", ".join(declared + ["int* ierror"] * has_ierror(call) + declared_lengths)
-    differs = any("modern" in item.value for item in items)
-    for target in (form, "P" + form):
-        names = [target, *(alias for alias in call.aliases(form)[1:] if alias[0] == target[0])]
-        symbols = [(name.lower() + "_f08_", True) for name in names]
-        symbols += [(name.lower() + "_", False) for name in names if not large]
-        for symbol, modern in symbols:
-            head = f"{call.returns or 'void'} {symbol}({signature})"
-            if symbol != symbols[0][0] and not differs:
-                text += f'{head} __attribute__((alias("{symbols[0][0]}")));\n'
-                continue
-            passed = [target, str(modern).lower(), *(item.name for item in items), *lengths]
-            invocation = f"call_{form}({', '.join(passed)})"
-            if has_ierror(call):
-                text += f"{head} {{\n  give_code(ierror, {invocation});\n}}\n"
-            else:
-                text += f"{head} {{\n  {'return ' * bool(call.returns)}{invocation};\n}}\n"
-    return text
+def function(head: str, parameters: list[str], lines: list[str]) -> str:
+    return f"{head}({', '.join(parameters)}) {{\n" + "".join(f"  {x}\n" for x in lines) + "}\n"
 
 
-def entry_points(calls: list[Call]) -> str:
-    return "\n".join([
-        '#include "mpi/fortran/callbacks.hpp"\n', "namespace bulkhead::fortran {",
-        "#pragma GCC visibility push(default)", 'extern "C" {\n',
-        *(definitions(call, form, large)
-          for call in calls if is_in_fortran(call) for form, large in forms(call)),
-        "}", "#pragma GCC visibility pop", "}  // namespace bulkhead::fortran\n"])
+def caller(call: Call, form: str) -> str:
+    subject = next((p for p in call.parameters if p.name == call.errors_on), None)
+    scope = subject.kind.handle if subject else ""
+    if scope not in ("comm", "win", "file"):
+        return f'{{"{form}", Caller::self, nullptr}}'
+    scope = "collective" if scope == "comm" and call.collective else scope
+    return f'{{"{form}", Caller::{scope}, {call.errors_on}}}'
+
+
+def around_requests(call: Call, form: str) -> tuple[list[str], list[str]]:
+    """What comes before and after a call that starts, completes or frees requests."""
+    names = [parameter.name for parameter in call.parameters]
+    requests = f"array_of_requests, *{names[0]}" if "array_of_requests" in names else "request, 1"
+    if call.name in ("Start", "Startall"):
+        return [f"if (any_pending()) restart_pending({requests});"], []
+    if call.name == "Request_free":
+        return ["if (any_pending() && !abandon_pending(*request)) {",
+                f"  return refuse({caller(call, form)}, MPI_ERR_REQUEST, \"this request uses a "
+                'copy of its Fortran argument, so it must be completed first");', "}"], []
+    if not re.fullmatch(r"(Wait|Test|Request_get_status_?)(all|any|some)?", call.name):
+        return [], []
+    results = [next((name for name in choices if name in names), "nullptr")
+               for choices in (["flag"], ["outcount"], ["indx", "index", "array_of_indices"])]
+    return ([f"const bool watched = any_pending() && watch_pending({requests});"],
+            [f"if (watched) settle_pending({requests}, {{code, {', '.join(results)}}});"])
+
+
+class Procedure:
+    """One form of a call."""
+
+    def __init__(self, call: Call, form: str, large: bool) -> None:
+        self.call, self.form = call, form
+        self.items = arguments(call, large)
+        self.buffers = {buffer.name: buffer for buffer in sections.choice_buffers(call)}
+        self.lengths = [f"{item.name}_length" for item in self.items if item.c_type == "char*"]
+        self.result = call.returns or "int"
+
+    def parameters(self, buffer_type: str, ierror: bool) -> list[str]:
+        def declare(item: Argument) -> str:
+            return f"{buffer_type if item.name in self.buffers else item.c_type} {item.name}"
+        return [*map(declare, self.items), *["int* ierror"] * (ierror and has_ierror(self.call)),
+                *(f"std::size_t {length}" for length in self.lengths)]
+
+    def passed(self, replacements: dict[str, str]) -> list[str]:
+        return [replacements.get(item.name, item.name) for item in self.items] + self.lengths
+
+    def shared(self, prefix: str, buffer_type: str, lines: list[str]) -> str:
+        return function(f"static {self.result} {prefix}_{self.form}",
+                        [f"decltype(&{self.form}) target", *self.parameters(buffer_type, False)],
+                        lines)
+
+    def conversion(self) -> str:
+        values = [item.value for item in self.items]
+        if lacks_command_line(self.call):
+            values = ["{}", "{}", *values]
+        inner = [item.local for item in self.items if item.local]
+        if failures := " || ".join(f"{x.name}_.failed()" for x in self.items if x.may_fail):
+            inner.append(f"if ({failures}) return out_of_memory({caller(self.call, self.form)});")
+        inner.append(f"code = target({', '.join(values)});")
+        before, after = around_requests(self.call, self.form)
+        # Results are in place only once their converters are gone. What fails stays outside.
+        outer = [item for item in self.items if item.afterwards and item.local]
+        inner = [line for line in inner if line not in [item.local for item in outer]]
+        return self.shared("call", "void*", [
+            *before, *(item.local for item in outer), f"{self.result} code;", "{", *inner, "}",
+            *(item.afterwards for item in self.items if item.afterwards), *after, "return code;"])
+
+    def with_sections(self) -> str:
+        lasts = sections.duration(self.call)
+        passed = ", ".join(self.passed({name: f"{name}_" for name in self.buffers}))
+        return self.shared("sections", "const Descriptor*", [
+            f"Buffers buffers({caller(self.call, self.form)}, Buffers::{lasts});",
+            *(f"void* {name}_ = {sections.address(self.call, buffer)};"
+              for name, buffer in self.buffers.items()),
+            "if (buffers.failed()) return buffers.refuse();",
+            f"return buffers.finish(call_{self.form}(target, {passed}), "
+            f"{'request' if lasts.endswith('request') else 'nullptr'});"])
+
+    def entry(self, target: str, symbols: list[str], modern: bool) -> str:
+        has_sections = modern and bool(self.buffers)
+        replaced = {} if modern else {x.name: x.old_value for x in self.items if x.old_value}
+        invocation = (f"{'sections' if has_sections else 'call'}_{self.form}"
+                      f"({', '.join([target, *self.passed(replaced)])})")
+        line = (f"give_code(ierror, {invocation});" if has_ierror(self.call)
+                else "return " * bool(self.call.returns) + invocation + ";")
+        first, *others = dict.fromkeys(symbols)
+        return function(
+            f"[[gnu::weak]] {self.call.returns or 'void'} {first}",
+            self.parameters("const Descriptor*" if has_sections else "void*", True),
+            [*(f"static_cast<void>({name});" for name in replaced), line]) + aliases(first, others)
+
+    def interoperable(self, procedure: str) -> str:
+        passed = self.passed({name: f"&{name}_" for name in self.buffers})
+        return function(
+            f"void {interoperable_entry(procedure)}",
+            self.parameters("const InteroperableDescriptor*", True),
+            [*(f"const Redescribed {name}_({name});" for name in self.buffers),
+             f"{procedure.lower()}_({', '.join(passed)}, ierror);"])
+
+    def entries(self, names: Names, target: str) -> str:
+        is_profiling = target.startswith("P")
+        spellings = [name for name in ("P" + self.form, *self.call.aliases(self.form))
+                     if name.startswith("P") == is_profiling]
+        suffix = "_f08ts" if self.buffers else "_f08"
+        old = [] if self.form.endswith("_c") else spellings
+        if any(item.name == "baseptr" for item in self.items):
+            old = old + [name + "_cptr" for name in old]
+        old_symbols = [symbol for name in old for symbol in names.old(name)]
+        modern_symbols = [] if is_mpi_1(self.call) else [
+            symbol for name in spellings for symbol in names.modern(name, suffix)]
+        if not self.buffers and not any(item.old_value for item in self.items):
+            return self.entry(target, old_symbols + modern_symbols, False)
+        code = self.entry(target, old_symbols, False) if old_symbols else ""
+        code += self.entry(target, modern_symbols, True)
+        if names.has_interoperable_entries and sections.keeps_buffer(self.call):
+            code += "".join(self.interoperable(name + suffix) for name in spellings)
+        return code
+
+    def definitions(self, names: Names) -> str:
+        return (self.conversion() + (self.with_sections() if self.buffers else "")
+                + self.entries(names, self.form) + self.entries(names, "P" + self.form))
+
+
+def entry_points(calls: list[Call], names: Names) -> str:
+    code = "\n".join(Procedure(call, form, large).definitions(names)
+                     for call in calls if is_in_fortran(call) for form, large in forms(call))
+    return ("".join(f'#include "mpi/fortran/{header}.hpp"\n' for header in HEADERS)
+            + f"\nnamespace bulkhead::fortran {{\n{exported(code)}}}\n")

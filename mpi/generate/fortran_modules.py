@@ -1,21 +1,27 @@
 """mpif.h, and the modules mpi and mpi_f08."""
 import re
 
-from fortran_arguments import (ANY_TYPE, HANDLE_TYPES, INTEGERS, STANDARD_NAMES, STATUS, Argument,
-                               arguments, forms, has_ierror, is_in_fortran)
+import fortran_callbacks
+from fortran_arguments import (ANY_TYPE, HANDLE_TYPES, INTEGERS, POINTER, STATUS, Argument,
+                               arguments, forms, has_ierror, is_in_fortran, is_mpi_1)
+from fortran_names import CALLBACKS, interoperable_entry
+from fortran_sections import choice_buffers, keeps_buffer
 from headers import read_constants
 from table import ROOT, Call
 
-TEMPLATE = ROOT / "mpi/fortran/modules.f90.in"
-RESULTS = INTEGERS | {"double": "double precision"}
+TEMPLATE = ROOT / "mpi/fortran/native/modules.f90.in"
+RESULTS = INTEGERS | {"double": "real(8)"}
 OWN_CONSTANTS = {"MPI_STATUS_SIZE": 8, "MPI_SOURCE": 1, "MPI_TAG": 2, "MPI_ERROR": 3,
                  "MPI_INTEGER_KIND": 4, "MPI_ADDRESS_KIND": 8, "MPI_OFFSET_KIND": 8,
-                 "MPI_COUNT_KIND": 8}
-CALLBACKS = [f"MPI_{kind}{name}_FN" for kind in ("", "COMM_", "TYPE_", "WIN_")
-             for name in ("NULL_COPY", "NULL_DELETE", "DUP")]
-SIZED_TYPES = [f"{name}({kind})" for name, kinds in (
-    ("integer", (1, 2, 4, 8)), ("real", (4, 8)), ("complex", (4, 8)), ("logical", (4,)))
-    for kind in kinds]
+                 "MPI_COUNT_KIND": 8,
+                 # Removed by MPI 3.0. No call gives them, but old programs compare with them.
+                 "MPI_COMBINER_HVECTOR_INTEGER": -106, "MPI_COMBINER_HINDEXED_INTEGER": -108,
+                 "MPI_COMBINER_STRUCT_INTEGER": -110}
+# Programs may pass arguments by these names.
+STANDARD_NAMES = {"indx": "index", "assertion": "assert", "error": "err",
+                  "keyval": "{owner}_keyval", "function": "{owner}_errhandler_fn",
+                  "copy_fn": "{owner}_copy_attr_fn", "delete_fn": "{owner}_delete_attr_fn"}
+SET_LATER = {("Comm_iagree", "flag"), ("Comm_ishrink", "newcomm")}
 
 
 def constants() -> list[tuple[str, str, int]]:
@@ -29,32 +35,37 @@ def constants() -> list[tuple[str, str, int]]:
     return listed
 
 
-def special_arguments(status: str, statuses: str) -> list[str]:
+def special_arguments(status: str, statuses: str, has_sections: bool) -> list[str]:
     lines = []
     for declaration in ("integer MPI_BOTTOM", "integer MPI_IN_PLACE",
                         "integer MPI_BUFFER_AUTOMATIC", "integer MPI_UNWEIGHTED(1)",
-                        "integer MPI_WEIGHTS_EMPTY(1)", status, statuses):
+                        "integer MPI_WEIGHTS_EMPTY(1)", "integer MPI_ERRCODES_IGNORE(1)",
+                        "character MPI_ARGV_NULL(1)", "character MPI_ARGVS_NULL(1,1)",
+                        status, statuses):
         name = re.findall(r" MPI_(\w+)", declaration)[0]
         lines += [declaration, f"common /bulkhead_{name.lower()}/ MPI_{name}"]
     for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"):
-        lines += [f"logical {name}", f"parameter ({name}=.false.)"]
-    return lines + [f"external {name}" for name in CALLBACKS]
+        lines += [f"logical {name}", f"parameter ({name}=.{str(has_sections).lower()}.)"]
+    return lines
 
 
 def old_declarations() -> list[str]:
     lines = []
     for name, c_type, value in constants():
         lines += [f"{INTEGERS.get(c_type, 'integer')} {name}", f"parameter ({name}={value})"]
-    return lines + special_arguments("integer MPI_STATUS_IGNORE(8)",
-                                     "integer MPI_STATUSES_IGNORE(8,1)")
+    return lines + special_arguments(
+        "integer MPI_STATUS_IGNORE(8)", "integer MPI_STATUSES_IGNORE(8,1)", False) + [
+        f"external {name}" for names in CALLBACKS.values() for name in names
+        if not name.endswith("_C")]
 
 
 def modern_declarations() -> list[str]:
     lines = [f"type({c_type}), parameter :: {name} = {c_type}({value})" if c_type in HANDLE_TYPES
              else f"{INTEGERS[c_type]}, parameter :: {name} = {value}"
              for name, c_type, value in constants()]
-    return lines + special_arguments(f"{STATUS} MPI_STATUS_IGNORE",
-                                     f"{STATUS} MPI_STATUSES_IGNORE(1)")
+    return lines + special_arguments(
+        f"{STATUS} MPI_STATUS_IGNORE", f"{STATUS} MPI_STATUSES_IGNORE(1)",
+        True) + fortran_callbacks.declarations()
 
 
 def include_file(calls: list[Call]) -> str:
@@ -67,64 +78,100 @@ def include_file(calls: list[Call]) -> str:
     return "! Bulkhead's Fortran 77 interface.\n" + "".join(f"      {line}\n" for line in lines)
 
 
-def dummy(item: Argument, name: str, modern: bool) -> list[str]:
-    if item.declared == ANY_TYPE:
+def old_dummy(item: Argument, name: str, with_pointer: bool) -> list[str]:
+    if item.declared == ANY_TYPE or item.old_value:
         return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}", f"{ANY_TYPE} :: {name}(*)"]
-    if modern or not item.declared.startswith("type("):
-        return [f"{item.declared} :: {name}{item.shape}"]
-    if item.declared == STATUS:
-        return [f"integer :: {name}(8{', *' * bool(item.shape)})"]
-    return [f"integer :: {name}{item.shape}"]
+    declared, shape = item.declared, item.shape
+    if declared.startswith("procedure"):
+        return [f"external :: {name}"]
+    if declared == POINTER:
+        declared = POINTER if with_pointer else INTEGERS["MPI_Aint"]
+    elif declared == STATUS and name != "f08_status":
+        declared, shape = "integer", "(8, *)" if shape else "(8)"
+    elif declared.startswith("type(") and declared != STATUS:
+        declared = "integer"
+    return [f"{declared}{', intent(in)' * item.is_input} :: {name}{shape}"]
+
+
+def modern_dummy(call: Call, item: Argument, name: str) -> list[str]:
+    is_choice = item.declared == ANY_TYPE
+    is_kept = is_choice and keeps_buffer(call) or (call.name, name) in SET_LATER
+    # MPI_Get_address lets the library write to its argument later.
+    is_input = item.is_input and call.name != "Get_address"
+    return [f"{item.declared}{', intent(in)' * is_input}{', asynchronous' * is_kept} :: "
+            f"{name}{'(..)' if is_choice else item.shape}"]
 
 
 def interface(call: Call, procedure: str, large: bool, modern: bool) -> list[str]:
     items = arguments(call, large)
-    names = [STANDARD_NAMES.get(item.name, item.name) for item in items]
-    lines = [line for item, name in zip(items, names) for line in dummy(item, name, modern)]
+    renamed = {} if is_mpi_1(call) else STANDARD_NAMES
+    names = [renamed.get(item.name, item.name).format(owner=call.name.split("_")[0].lower())
+             for item in items]
+    lines = [line for item, name in zip(items, names) for line in (
+        modern_dummy(call, item, name) if modern
+        else old_dummy(item, name, procedure.endswith("_cptr")))]
     if has_ierror(call):
         names.append("ierror")
         lines.append(f"integer{', optional' * modern} :: ierror")
-    word = "function" if call.returns else "subroutine"
     lines += [f"{RESULTS[call.returns]} :: {procedure}"] if call.returns else []
-    return [f"{word} {procedure}({', '.join(names)})", "import", *lines, f"end {word}"]
+    # Importing everything into each interface would take gfortran many times as long.
+    if needed := sorted(set(re.findall(r"\((MPI_\w+)\)", " ".join(lines)))):
+        lines.insert(0, f"import :: {', '.join(needed)}")
+    if any(POINTER in line for line in lines):
+        lines.insert(0, "use, intrinsic :: iso_c_binding, only: c_ptr")
+    word = "function" if call.returns else "subroutine"
+    head = f"{word} {procedure}({', '.join(names)})"
+    if modern and keeps_buffer(call):
+        head += f' bind(C, name="{interoperable_entry(procedure)}")'
+    return [head, *lines, f"end {word}"]
 
 
-def interfaces(calls: list[Call], modern: bool) -> list[str]:
-    lines = []
-    for call in filter(is_in_fortran, calls):
-        plain = call.forms()[0][0]
-        for name in ("P" + plain, *call.aliases(plain)):
-            if not modern:
-                if not name.endswith("_c"):
-                    lines += ["interface", *interface(call, name, False, False), "end interface"]
-                continue
-            generic = name if call.name == "Op_create_c" else name.removesuffix("_c")
-            lines.append(f"interface {generic}")
-            for _, large in forms(call):
-                lines += interface(call, f"{name}{'_c' * large}_f08", large, True)
-            lines.append("end interface")
-    return lines
+def spellings(call: Call) -> list[str]:
+    plain = call.forms()[0][0]
+    return ["P" + plain, *call.aliases(plain)]
 
 
-def modules(calls: list[Call]) -> str:
+def old_interfaces(call: Call, name: str) -> list[str]:
+    if name.endswith("_c"):
+        return []
+    if any(parameter.name == "baseptr" for parameter in call.parameters):
+        return [f"interface {name}", *interface(call, name, False, False),
+                *interface(call, name + "_cptr", False, False), "end interface"]
+    return ["interface", *interface(call, name, False, False), "end interface"]
+
+
+def modern_interfaces(call: Call, name: str) -> list[str]:
+    if is_mpi_1(call):
+        return []
+    # A generic name cannot choose by a callback's interface.
+    stands_alone = call.name in ("Op_create_c", "Register_datarep_c")
+    suffix = "_f08ts" if choice_buffers(call) else "_f08"
+    return [f"interface {name if stands_alone else name.removesuffix('_c')}",
+            *(line for _, large in forms(call)
+              for line in interface(call, name + "_c" * large + suffix, large, True)),
+            "end interface"]
+
+
+def modules(all_calls: list[Call]) -> str:
+    calls = list(filter(is_in_fortran, all_calls))
+    named = [(call, name) for call in calls for name in spellings(call)]
     handles = sorted(HANDLE_TYPES)
-    sizes = [f"size_of_{index}" for index in range(len(SIZED_TYPES))]
+    extensions = [name for name in (*(name for _, name in named), *(row[0] for row in constants()))
+                  if "MPIX_" in name]
     parts = {
         "HANDLE_TYPES": [f"type, bind(C) :: {name}\ninteger(c_int) :: MPI_VAL\nend type"
                          for name in handles],
         "SAME": [f"module procedure same_{name}" for name in handles],
         "DIFFERENT": [f"module procedure different_{name}" for name in handles],
+        "PRIVATE": [f"private :: same_{name}, different_{name}" for name in handles],
         "COMPARISONS": [
             f"elemental logical function {word}_{name}(a, b)\ntype({name}), intent(in) :: a, b\n"
             f"{word}_{name} = a%MPI_VAL {sign} b%MPI_VAL\nend function"
             for name in handles for word, sign in (("same", "=="), ("different", "/="))],
-        "SIZES": [f"module procedure {name}" for name in sizes],
-        "SIZE_PROCEDURES": [
-            f"subroutine {name}(x, size, ierror)\n{declared} :: x(..)\ninteger :: size\n"
-            "integer, optional :: ierror\nsize = storage_size(x) / 8\n"
-            "if (present(ierror)) ierror = 0\nend subroutine"
-            for name, declared in zip(sizes, SIZED_TYPES)],
-        "OLD": old_declarations() + interfaces(calls, False),
-        "MODERN": modern_declarations() + interfaces(calls, True),
+        "OLD": old_declarations() + [line for pair in named for line in old_interfaces(*pair)],
+        "MODERN": modern_declarations() + [line for pair in named
+                                           for line in modern_interfaces(*pair)],
+        "OLD_EXTENSIONS": [f"use mpi, only: {', '.join(extensions)}"],
+        "MODERN_EXTENSIONS": [f"use mpi_f08, only: {', '.join(extensions)}"],
     }
     return re.sub(r"@(\w+)@", lambda mark: "\n".join(parts[mark[1]]), TEMPLATE.read_text())

@@ -6,8 +6,6 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 import entry_points  # noqa: E402
-import fortran_calls  # noqa: E402
-import fortran_modules  # noqa: E402
 import headers  # noqa: E402
 import mpich  # noqa: E402
 import mpich_values  # noqa: E402
@@ -28,7 +26,7 @@ def write_dependencies(depfile: Path, output: Path, inputs: list[Path]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["headers", "chapter", "mpich", "fortran", "signatures"])
+    parser.add_argument("what", choices=["headers", "chapter", "mpich", "signatures"])
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--depfile", type=Path)
     options = parser.parse_args()
@@ -50,13 +48,6 @@ def main() -> None:
         write(natives, mpich.natives(calls))
         write(values, mpich_values.values_source())
         write_dependencies(options.depfile, source, [mpich_values.VALUES, headers.CONSTANTS])
-    elif options.what == "fortran":
-        source, modules, include = options.paths
-        calls = table.all_calls()
-        write(source, fortran_calls.entry_points(calls))
-        write(modules, fortran_modules.modules(calls))
-        write(include, fortran_modules.include_file(calls))
-        write_dependencies(options.depfile, source, [fortran_modules.TEMPLATE, headers.CONSTANTS])
     else:
         for call in table.read_table(options.paths[0]):
             print(entry_points.body_declaration(call))

@@ -107,9 +107,10 @@ Status win_set_attr(Window& win, int win_keyval, void* attribute_val) {
 
 Status win_get_attr(Window& win, int win_keyval, void* attribute_val, bool& flag) {
   BULKHEAD_TRY(check_pointer(attribute_val, "attribute_val"));
-  void* value = predefined_window_attribute(win, win_keyval, flag);
-  if (!flag) BULKHEAD_TRY(get_attribute(win, win.attributes, win_keyval, value, flag));
-  if (flag) std::memcpy(attribute_val, &value, sizeof value);
+  void*& value = *static_cast<void**>(attribute_val);
+  void* predefined = predefined_window_attribute(win, win_keyval, flag);
+  if (!flag) return get_attribute(win, win.attributes, win_keyval, value, flag);
+  value = predefined;
   return {};
 }
 

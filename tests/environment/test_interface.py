@@ -30,6 +30,7 @@ def test_the_library_exports_what_mpi_h_declares_and_nothing_private(bulkhead):
     assert {"P" + name for name in declared if name.startswith("MPI")} <= declared
     other_headers = "".join(path.read_text() for path in (bulkhead.prefix / "include").glob("*.h"))
     public_words = set(re.findall(r"\w+", other_headers))
+    exported.remove("bulkhead_fortran_mailbox")  # For the Fortran libraries.
     assert {name for name in exported - public_words if not re.match("p?shmem", name)} == set()
 
 

@@ -1,30 +1,76 @@
 """mpif.h and the modules mpi and mpi_f08."""
+import re
+
 import pytest
 
-from harness import TESTS
+from harness import ROOT, TESTS
 
 
 @pytest.fixture
-def run_fortran(bulkhead, tmp_path):
+def build(bulkhead, tmp_path):
     if not (bulkhead.prefix / "bin/mpifort").exists():
         pytest.skip("Bulkhead was built without gfortran")
 
-    def run(*sources):
+    def build(source, *c_sources, flags=()):
         sanitize = [f"-fsanitize={bulkhead.sanitizers}"] * bool(bulkhead.sanitizers)
-        built = bulkhead.run(bulkhead.prefix / "bin/mpifort", *sanitize,
-                             *(TESTS / source for source in sources), "-o", tmp_path / "program")
-        assert built.returncode == 0, built.stderr
-        done = bulkhead.mpiexec("--timeout", 60, "-n", 2, tmp_path / "program")
-        assert done.returncode == 0, done.stderr
-        return done
-    return run
+        objects = [tmp_path / f"{index}.o" for index in range(len(c_sources))]
+        for c_source, made in zip(c_sources, objects):
+            done = bulkhead.run(bulkhead.prefix / "bin/mpicc", "-c", TESTS / c_source, "-o", made)
+            assert done.returncode == 0, done.stderr
+        done = bulkhead.run(bulkhead.prefix / "bin/mpifort", *sanitize, *flags, "-J", tmp_path,
+                            TESTS / source, *objects, "-o", tmp_path / "program")
+        # Not even a warning, such as the linker's about the size of a common block.
+        assert (done.returncode, done.stderr) == (0, "")
+        return tmp_path / "program"
+    return build
 
 
-@pytest.mark.parametrize("source", ["fixed_form.f", "use_mpi.f90", "use_mpi_f08.f90"])
-def test_program(run_fortran, source):
-    run_fortran(f"fortran/{source}")
+def run(bulkhead, program, *flags):
+    flags = flags or ("-n", 2)
+    done = bulkhead.mpiexec("--timeout", 60, "--wdir", program.parent, *flags, program)
+    assert done.returncode == 0, done.stderr
+    return done
 
 
-def test_a_c_profiler_sees_fortran_calls(run_fortran):
-    done = run_fortran("fortran/fixed_form.f", "environment/profiler.c")
+@pytest.mark.parametrize("source", ["use_mpi.f90", "use_mpi_f08.f90"])
+def test_program(bulkhead, build, source):
+    run(bulkhead, build(f"fortran/{source}"))
+
+
+def test_array_sections(bulkhead, build):
+    done = run(bulkhead, build("fortran/sections.f90", flags=["-O1"]))
+    assert "MPI_Send: the count and the datatype reach outside the array section" in done.stderr
+
+
+def test_attributes_callbacks_and_spawn(bulkhead, build):
+    run(bulkhead, build("fortran/callbacks.f90", "fortran/attributes.c"))
+
+
+def test_a_c_profiler_sees_fortran_calls(bulkhead, build):
+    done = run(bulkhead, build("fortran/fixed_form.f", "environment/profiler.c"))
     assert sorted(done.stdout.splitlines()) == ["saw MPI_Allreduce"] * 2 + ["saw MPI_Comm_rank"] * 2
+
+
+def test_a_profiler_in_both_languages_sees_each_call_once(bulkhead, build):
+    done = run(bulkhead, build("fortran/profiled.f90", "environment/profiler.c"), "-n", 1)
+    assert sorted(done.stdout.splitlines()) == [
+        "saw MPI_Comm_rank in Fortran", "saw MPI_Irecv in Fortran of 3", "saw MPI_Send"]
+
+
+def test_the_example_survives_a_kill(bulkhead, build):
+    program = build(ROOT / "examples/rod.f90", flags=["-O2", "-Wall", "-std=f2018"])
+    plain = run(bulkhead, program, "-n", 2).stdout
+    assert re.fullmatch(r"checksum [1-9]\d+\n", plain)
+    killed = run(bulkhead, program, "-n", 5, "--inject", "kill:rank=2,call=MPI_Sendrecv,nth=500")
+    assert killed.stdout == "resuming from step 200\n" + plain
+
+
+def test_the_library_has_every_procedure_of_the_modules(bulkhead, build):
+    listing = bulkhead.run("nm", "-D", "--defined-only", bulkhead.prefix / "lib/libmpifort_abi.so")
+    exported = {line.split()[-1] for line in listing.stdout.splitlines()}
+    header = (bulkhead.prefix / "include/mpi.h").read_text()
+    c_only = r"_T_|_c$|int$|_c2f|2c$"
+    calls = {name.lower() for name in re.findall(r"^\w+ (P?MPIX?_\w+)\(", header, re.M)
+             if not re.search(c_only, name)}
+    assert len(calls) > 800
+    assert {name for name in calls if name + "_" not in exported} == set()

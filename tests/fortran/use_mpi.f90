@@ -1,12 +1,14 @@
 ! Strings, indices, attributes and callbacks, on two ranks.
 program use_mpi
   use mpi
+  use mpi_ext, only: MPIX_Comm_is_revoked
   implicit none
   integer :: ierr, rank, info, room, comm, copy, keyval, op, which, requests(2), numbers(2)
   integer(MPI_ADDRESS_KIND) :: attribute
   character(12) :: text
   logical :: found
   real :: largest
+  external :: add_state, take_larger
 
   call MPI_Init(ierr)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, ierr)
@@ -41,23 +43,25 @@ program use_mpi
   call MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN, ierr)
   call MPI_Bcast(largest, 1, MPI_REAL, 5, copy, ierr)
   if (ierr /= MPI_ERR_ROOT) stop 7
+  call MPIX_Comm_is_revoked(copy, found, ierr)
+  if (found) stop 9
   call MPI_Finalize(ierr)
-
-contains
-
-  subroutine add_state(comm, keyval, state, original, copy, wanted, ierr)
-    integer :: comm, keyval, ierr
-    integer(MPI_ADDRESS_KIND) :: state, original, copy
-    logical :: wanted
-    copy = original + state
-    wanted = .true.
-    ierr = MPI_SUCCESS
-  end subroutine
-
-  subroutine take_larger(in, inout, length, datatype)
-    integer :: length, datatype
-    real :: in(length), inout(length)
-    if (datatype /= MPI_REAL) stop 8
-    inout = max(in, inout)
-  end subroutine
 end program
+
+subroutine add_state(comm, keyval, state, original, copy, wanted, ierr)
+  use mpi
+  integer :: comm, keyval, ierr
+  integer(MPI_ADDRESS_KIND) :: state, original, copy
+  logical :: wanted
+  copy = original + state
+  wanted = .true.
+  ierr = MPI_SUCCESS
+end subroutine
+
+subroutine take_larger(in, inout, length, datatype)
+  use mpi
+  integer :: length, datatype
+  real :: in(length), inout(length)
+  if (datatype /= MPI_REAL) stop 8
+  inout = max(in, inout)
+end subroutine

@@ -1,6 +1,7 @@
 ! Typed handles, large counts and recovery: rank 1 of two dies.
 program use_mpi_f08
   use mpi_f08
+  use mpi_f08_ext, only: MPIX_Comm_agree, MPIX_ERR_PROC_FAILED
   implicit none
   type(MPI_Comm), asynchronous :: survivors
   type(MPI_Request) :: request

@@ -1,0 +1,54 @@
+#include "mpi/fortran/mpich/special_arguments.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+alignas(64) int mpipriv1_[7], mpipriv2_[6], mpifcmb5_[1], mpifcmb9_[1], mpifcmba_[1];
+alignas(64) char mpiprivc_[2];
+int MPIR_F08_MPI_BOTTOM[1], MPIR_F08_MPI_IN_PLACE[1], MPIR_F08_MPI_STATUS_IGNORE_OBJ[5],
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ[5];
+int buffer_automatic, errcodes_ignore, unweighted, weights_empty;
+char argv_null, argvs_null;
+
+// The front end's variables, by which C code knows Fortran's ignored statuses.
+extern "C" [[gnu::visibility("default")]] int *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE,
+    *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+
+namespace bulkhead::fortran {
+namespace {
+
+[[gnu::constructor]] void announce_ignored_statuses() {
+  MPI_F_STATUS_IGNORE = &mpipriv1_[2];
+  MPI_F_STATUSES_IGNORE = &mpipriv2_[0];
+  MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+  MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+}
+
+// The front end has loaded the native library, with private symbols.
+decltype(&bulkhead_fortran_mailbox) find_mailbox() {
+  Dl_info own{};
+  char path[PATH_MAX];
+  dladdr(reinterpret_cast<void*>(find_mailbox), &own);
+  const char* slash = std::strrchr(own.dli_fname, '/');
+  std::snprintf(path, sizeof path, "%.*s../libmpi_abi.so.1",
+                slash ? static_cast<int>(slash - own.dli_fname) + 1 : 0, own.dli_fname);
+  void* library = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+  void* function = library ? dlsym(library, "bulkhead_fortran_mailbox") : nullptr;
+  if (function) return reinterpret_cast<decltype(&bulkhead_fortran_mailbox)>(function);
+  std::fprintf(stderr, "bulkhead: %s needs the libmpi.so.12 beside it, but another was loaded\n",
+               own.dli_fname);
+  _exit(127);  // As the dynamic loader does.
+}
+
+// Found at load time, since the path may be relative.
+const auto native_mailbox = find_mailbox();
+
+}  // namespace
+
+foreign::FortranMailbox& mailbox() { return *native_mailbox(); }
+
+}  // namespace bulkhead::fortran
