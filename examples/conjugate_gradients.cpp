@@ -18,9 +18,7 @@ using Vector = std::vector<double>;
 
 class Solver {
  public:
-  Solver(mpix::Recovery& recovery, int unknowns) : recovery_(recovery), unknowns_(unknowns) {
-    MPI_Comm_size(recovery.comm(), &first_size_);
-  }
+  Solver(mpix::Recovery& recovery, int unknowns) : recovery_(recovery), unknowns_(unknowns) {}
 
   void start(MPI_Count version) {
     MPI_Comm_rank(recovery_.comm(), &rank_);
@@ -37,6 +35,9 @@ class Solver {
     direction_ = residual_;
     norm_ = dot(residual_, residual_);
   }
+
+  // The shares change, so `start` fetches them and the restore is left nothing to fill.
+  void release() { recovery_.protect(solution_id, nullptr, 0, MPI_DOUBLE); }
 
   bool step() {
     if (std::sqrt(norm_ / unknowns_) < 1e-7 * spacing() * spacing()) return false;
@@ -73,7 +74,7 @@ class Solver {
 
   void collect_share() {
     Vector saved(unknowns_);
-    for (int owner = 0; owner < first_size_; ++owner) {
+    for (int owner = 0; owner < recovery_.first_size(); ++owner) {
       int first = 0;
       if (recovery_.read(owner, first_id, &first, 1, MPI_INT) == 0) continue;
       recovery_.read(owner, solution_id, &saved[first], unknowns_ - first, MPI_DOUBLE);
@@ -104,19 +105,21 @@ class Solver {
 
   mpix::Recovery& recovery_;
   const int unknowns_;
-  int first_size_ = 0, rank_ = 0, size_ = 0, first_ = 0;
+  int rank_ = 0, size_ = 0, first_ = 0;
   Vector solution_, residual_, direction_;
   double norm_ = 0;
 };
 
 void solve(int unknowns) {
   mpix::Recovery recovery(MPI_COMM_WORLD, 0,
-                          {{"recovery_without_spares", "shrink"}, {"recovery_copies", "2"}});
+                          {{"recovery_without_spares", "shrink"},
+                           {"recovery_copies", "2"},
+                           {"recovery_death_after_end", "ignore"}});
   Solver solver(recovery, unknowns);
   constexpr double seconds_between_failures = 10;
   recovery.run(
       seconds_between_failures, [&](MPI_Count version) { solver.start(version); },
-      [&] { return solver.step(); }, [&] { solver.report(); });
+      [&] { return solver.step(); }, [&] { solver.report(); }, [&] { solver.release(); });
 }
 
 }  // namespace

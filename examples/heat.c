@@ -1,7 +1,7 @@
 /* Heat flow on a plate, made resilient with spare ranks and checkpoints.
  *
- * All of the resilience is in `simulate`. The checksum at the end depends neither on the number of
- * ranks nor on who died.
+ * The resilience is in `resume` and `simulate`. The checksum at the end depends neither on the
+ * number of ranks nor on who died.
  *
  *   mpicc -O2 heat.c -o heat
  *   mpiexec -n 10 --inject 'kill:rank=3,after=500ms' ./heat --spares 2
@@ -159,8 +159,12 @@ int main(int argc, char** argv) {
   MPI_Info options;
   MPI_Info_create(&options);
   MPI_Info_set(options, "recovery_copies", "2");
+  MPI_Info_set(options, "recovery_death_after_end", "ignore"); /* The result is out by then. */
   for (int at = 1; at < argc && usable; at += 2)
     usable = read_option(argv[at], argv[at + 1], options);
+  char name[64];
+  snprintf(name, sizeof name, "heat %d %d", side, steps);
+  MPI_Info_set(options, "recovery_name", name);
 
   const int code = usable ? simulate(options) : MPI_SUCCESS;
   if (!usable && rank == 0) {

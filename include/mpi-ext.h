@@ -1,4 +1,4 @@
-/* For programs written for Open MPI's extensions. mpi.h itself declares the ULFM calls. */
+/* Says which extensions there are. mpi.h itself declares the ULFM calls and the recovery kit. */
 #ifndef BULKHEAD_MPI_EXT_H
 #define BULKHEAD_MPI_EXT_H
 
@@ -8,5 +8,7 @@
 #define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
 #define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
 #define OMPI_HAVE_MPIX_COMM_ISHRINK 1
+
+#define MPIX_HAVE_RECOVERY 1
 
 #endif

@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <initializer_list>
+#include <exception>
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "mpi.h"
 
@@ -36,17 +37,20 @@ class Failure : public Error {
   using Error::Error;
 };
 
+inline bool is_curable(int code) {
+  return code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING ||
+         code == MPIX_ERR_REVOKED;
+}
+
 inline void check(int code) {
-  if (code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING ||
-      code == MPIX_ERR_REVOKED) {
-    throw Failure(code);
-  }
+  if (is_curable(code)) throw Failure(code);
   if (code != MPI_SUCCESS) throw Error(code);
 }
 
 // The working time between checkpoints that loses least, by Daly's refinement of Young's formula.
 // All three are in one unit.
 inline double best_checkpoint_interval(double commit_time, double time_between_failures) {
+  if (commit_time <= 0) return 0;
   const double ratio = commit_time / (2 * time_between_failures);
   if (ratio >= 1) return time_between_failures;
   return std::sqrt(2 * commit_time * time_between_failures) *
@@ -57,15 +61,16 @@ inline double best_checkpoint_interval(double commit_time, double time_between_f
 // Owns a communicator from MPIX_Recovery_begin, on which MPI calls return their errors.
 class Recovery {
  public:
-  using Option = std::pair<const char*, const char*>;
+  using Option = std::pair<std::string, std::string>;
 
   // A spare waits in here. It is false afterwards if it was never needed.
-  explicit Recovery(MPI_Comm all, int spares = 0, std::initializer_list<Option> options = {}) {
+  explicit Recovery(MPI_Comm all, int spares = 0, const std::vector<Option>& options = {}) {
     MPI_Info info;
     check(MPI_Info_create(&info));
     int code = MPI_SUCCESS;
     for (const Option& option : options) {
-      if (code == MPI_SUCCESS) code = MPI_Info_set(info, option.first, option.second);
+      if (code == MPI_SUCCESS)
+        code = MPI_Info_set(info, option.first.c_str(), option.second.c_str());
     }
     if (code == MPI_SUCCESS)
       code = MPIX_Recovery_begin(all, spares, info, &comm_, &is_replacement_);
@@ -73,12 +78,18 @@ class Recovery {
     if (code != MPI_SUCCESS) throw Error(code);
     if (*this) MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
   }
-  Recovery(const Recovery&) = delete;
-  Recovery& operator=(const Recovery&) = delete;
+  Recovery(Recovery&& other) noexcept { swap(other); }
+  Recovery& operator=(Recovery other) noexcept {
+    swap(other);
+    return *this;
+  }
   ~Recovery() {
     int finalized = 0;
     MPI_Finalized(&finalized);
-    if (*this && !finalized) MPI_Comm_free(&comm_);
+    if (!*this || finalized) return;
+    // The others may be waiting for a rank that leaves by an exception.
+    if (std::uncaught_exceptions() > exceptions_at_start_) MPIX_Comm_revoke(comm_);
+    MPI_Comm_free(&comm_);
   }
 
   explicit operator bool() const { return comm_ != MPI_COMM_NULL; }
@@ -106,45 +117,100 @@ class Recovery {
   }
   void end() { check(MPIX_Recovery_end(&comm_)); }
 
-  // Restores and calls `start(version)`, then `step()` until that gives false on all ranks, then
-  // `finish()`, and ends. After a Failure it repairs and does all that again. It commits as often
-  // as is best for the measured costs and the job's mean time between failures.
-  template <class Start, class Step, class Finish>
-  void run(double seconds_between_failures, Start start, Step step, Finish finish) {
-    while (*this) {
-      try {
-        start(restore());
-        step_and_commit(seconds_between_failures, step);
-        finish();
-        end();
-      } catch (const Failure&) {
-        repair();
-      } catch (const Error& error) {
-        if (error.code() != MPI_ERR_IN_STATUS || !is_damaged()) throw;
+  MPI_Count get_count(int id, MPI_Datatype type) const {
+    MPI_Count count = 0;
+    check(MPIX_Recovery_get_count_c(comm_, id, type, &count));
+    return count;
+  }
+  int first_rank() const { return first_place().first; }
+  int first_size() const { return first_place().second; }
+  bool is_signaled() const {
+    int flag = 0;
+    check(MPIX_Recovery_is_signaled(comm_, &flag));
+    return flag != 0;
+  }
+
+  // Restores and calls `start(version)`, then `step()` until it gives false, then once all ranks
+  // are that far `finish()`, and ends. After a Failure it calls `on_failure()`, repairs and does
+  // all that again. It commits between steps, at all ranks after equally many, as often as is best
+  // for the measured costs and the job's mean time between failures.
+  template <class Start, class Step, class Finish, class OnFailure>
+  void run(double seconds_between_failures, Start start, Step step, Finish finish,
+           OnFailure on_failure) {
+    if (!(seconds_between_failures > 0)) throw Error(MPI_ERR_ARG);
+    try {
+      while (*this) {
+        try {
+          start(restore());
+          step_and_commit(seconds_between_failures, step);
+          finish();
+          return end();
+        } catch (const Error& error) {
+          if (!is_curable(error.code()) && !(error.code() == MPI_ERR_IN_STATUS && is_damaged())) {
+            throw;
+          }
+        }
+        on_failure();
         repair();
       }
+    } catch (...) {
+      // The others may be waiting for this rank.
+      if (*this) MPIX_Comm_revoke(comm_);
+      throw;
     }
+  }
+  template <class Start, class Step, class Finish>
+  void run(double seconds_between_failures, Start start, Step step, Finish finish) {
+    run(seconds_between_failures, std::move(start), std::move(step), std::move(finish), [] {});
   }
 
  private:
+  // The ranks confer after each batch of steps, and so all come to the same decisions.
   template <class Step>
   void step_and_commit(double seconds_between_failures, Step& step) {
+    constexpr double longest_batch = 1;  // Seconds. A signal waits this long for its commit.
+    double unsaved_time = 0;
+    double own_commit_time = 0;
+    bool working = true;
     for (long long steps = 1;;) {
       const double began = MPI_Wtime();
-      for (long long done = 0; done < steps; ++done) {
-        if (!step()) return;
+      for (long long done = 0; done < steps && working; ++done) working = step();
+      double most[] = {MPI_Wtime() - began, own_commit_time, working ? 1.0 : 0.0,
+                       is_signaled() ? 1.0 : 0.0};
+      check(MPI_Allreduce(MPI_IN_PLACE, most, 4, MPI_DOUBLE, MPI_MAX, comm_));
+      const auto [batch_time, commit_time, any_working, any_signaled] = most;
+      if (any_working <= 0) return;
+
+      const double interval = best_checkpoint_interval(commit_time, seconds_between_failures);
+      unsaved_time += batch_time;
+      if (unsaved_time >= interval || any_signaled > 0) {
+        own_commit_time = timed_commit();
+        unsaved_time = 0;
       }
-      const double worked = MPI_Wtime();
-      commit();
-      // All ranks must arrive at the same number.
-      const double count = static_cast<double>(steps);
-      double times[] = {(worked - began) / count, MPI_Wtime() - worked};
-      check(MPI_Allreduce(MPI_IN_PLACE, times, 2, MPI_DOUBLE, MPI_MAX, comm_));
-      const double best =
-          best_checkpoint_interval(times[1], seconds_between_failures) / std::max(times[0], 1e-9);
-      // A few steps say little about the rest, so the interval grows by stages.
-      steps = best > 1 ? std::llround(std::min(best, 8 * count)) : 1;
+      // A few steps say little about the rest, so a batch grows by stages.
+      const double growth =
+          std::min(interval - unsaved_time, longest_batch) / std::max(batch_time, 1e-9);
+      steps = 1 + static_cast<long long>(static_cast<double>(steps) * std::min(growth, 8.0));
     }
+  }
+
+  // A checkpoint that missed the disk is still in memory, and the cause has been printed.
+  double timed_commit() {
+    const double began = MPI_Wtime();
+    const int code = MPIX_Recovery_commit(comm_);
+    if (code != MPI_ERR_IO) check(code);
+    return MPI_Wtime() - began;
+  }
+
+  std::pair<int, int> first_place() const {
+    std::pair<int, int> place;
+    check(MPIX_Recovery_get_first_rank(comm_, &place.first, &place.second));
+    return place;
+  }
+
+  void swap(Recovery& other) noexcept {
+    std::swap(comm_, other.comm_);
+    std::swap(is_replacement_, other.is_replacement_);
   }
 
   bool is_damaged() const {
@@ -159,6 +225,7 @@ class Recovery {
 
   MPI_Comm comm_ = MPI_COMM_NULL;
   int is_replacement_ = 0;
+  int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 }  // namespace mpix

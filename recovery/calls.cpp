@@ -12,8 +12,9 @@ namespace {
 struct RecoveryKit final : Attachment {
   static constexpr CommunicatorSlot slot = CommunicatorSlot::recovery;
 
-  explicit RecoveryKit(kit::Options options) : store(crew, std::move(options)) {}
+  explicit RecoveryKit(kit::Options chosen) : options(std::move(chosen)), store(crew, options) {}
 
+  const kit::Options options;
   kit::Crew crew;
   kit::Store store;
 };
@@ -31,6 +32,12 @@ Ref<Communicator> hand_over(std::unique_ptr<RecoveryKit> kit, const Communicator
   return comm;
 }
 
+// As MPI_Get_count has it.
+Count whole_elements(Count bytes, const Datatype& datatype) {
+  if (datatype.size == 0) return 0;
+  return bytes % datatype.size == 0 ? bytes / datatype.size : MPI_UNDEFINED;
+}
+
 }  // namespace
 
 Status recovery_begin(Communicator& all, int spares, const Info& info, Ref<Communicator>& comm,
@@ -41,21 +48,17 @@ Status recovery_begin(Communicator& all, int spares, const Info& info, Ref<Commu
                 all.size());
   }
   std::unique_ptr<RecoveryKit> kit;
-  bool shrinks = false;
-  int spawn_limit = 0;
   {
     // Leaving here for lack of memory would keep the others waiting.
     const ReserveScope reserve;
     Result<kit::Options> options = kit::Options::parse(info);
     if (!options) return options.status();
-    shrinks = options->shrinks;
-    spawn_limit = options->spawn_limit;
     kit = std::make_unique<RecoveryKit>(std::move(*options));
   }
   if (const Ref<Communicator> sponsors = take_sponsors()) {
-    kit->crew.join(*sponsors);
+    BULKHEAD_TRY(kit->crew.join(*sponsors, kit->options));
   } else {
-    BULKHEAD_TRY(kit->crew.assemble(all, spares, shrinks, spawn_limit));
+    BULKHEAD_TRY(kit->crew.assemble(all, spares, kit->options));
   }
   if (!kit->crew.seated()) return {};
   is_replacement = kit->crew.is_replacement();
@@ -81,7 +84,7 @@ Status recovery_repair(Held<Communicator> comm) {
 Status recovery_end(Held<Communicator> comm) {
   Result<RecoveryKit*> kit = kit_of(*comm);
   if (!kit) return kit.status();
-  BULKHEAD_TRY((*kit)->crew.end());
+  BULKHEAD_TRY((*kit)->crew.end([&] { return (*kit)->store.confirm_end(); }));
   BULKHEAD_TRY(delete_attributes(*comm));
   comm.free();
   return {};
@@ -114,7 +117,31 @@ Status recovery_read(Communicator& comm, int first_rank, int id, void* buf, Coun
   if (!kit) return kit.status();
   Count bytes = 0;
   BULKHEAD_TRY((*kit)->store.read(first_rank, id, Data::of(buf, count, datatype), bytes));
-  received = datatype.size == 0 ? 0 : bytes / datatype.size;
+  received = whole_elements(bytes, datatype);
+  return {};
+}
+
+Status recovery_get_count(Communicator& comm, int id, Datatype& datatype, Count& count) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  if (!kit) return kit.status();
+  Count bytes = 0;
+  BULKHEAD_TRY((*kit)->store.saved_bytes(id, bytes));
+  count = whole_elements(bytes, datatype);
+  return {};
+}
+
+Status recovery_get_first_rank(Communicator& comm, int& first_rank, int& first_size) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  if (!kit) return kit.status();
+  first_rank = (*kit)->crew.own_seat();
+  first_size = (*kit)->crew.seat_count();
+  return {};
+}
+
+Status recovery_is_signaled(Communicator& comm, bool& flag) {
+  Result<RecoveryKit*> kit = kit_of(comm);
+  if (!kit) return kit.status();
+  flag = (*kit)->store.is_signaled();
   return {};
 }
 

@@ -99,9 +99,14 @@ class OpenFile {
   int descriptor_;
 };
 
-const char* system_problem() { return strerrordesc_np(errno); }
+const char* system_problem() { return describe_errno(errno); }
 
 }  // namespace
+
+const char* describe_errno(int number) {
+  const char* text = strerrordesc_np(number);
+  return text ? text : "the file system gave an error that has no name";
+}
 
 const char* write_checkpoint_file(const std::string& path, FileIdentity identity,
                                   std::span<const std::byte> contents) {

@@ -16,6 +16,9 @@ struct FileIdentity {
   Seat seat = manifest;
 };
 
+// Never null, even for a number that the C library does not know.
+const char* describe_errno(int number);
+
 // These give what is wrong, or null. They let go of the engine lock while they wait for the disk.
 const char* write_checkpoint_file(const std::string& path, FileIdentity identity,
                                   std::span<const std::byte> contents);

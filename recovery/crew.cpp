@@ -6,6 +6,7 @@
 #include "core/launch/journal.hpp"
 #include "core/launch/speak.hpp"
 #include "mpi/process/parent.hpp"
+#include "recovery/late_deaths.hpp"
 #include "recovery/recruiting.hpp"
 
 namespace bulkhead::kit {
@@ -15,11 +16,18 @@ namespace {
 constexpr int most_refusals = 3;
 constexpr Count vacant_seat = -1, abandoned_seat = -2;
 
-// Deaths in the pool are for the next shrink to deal with.
-bool all_go_on(Communicator& pool, bool caller_goes_on) {
-  int flag = caller_goes_on ? 1 : 0;
-  static_cast<void>(agree(pool, flag));
-  return flag != 0;
+// What the pool's agreements decide, by AND. A member that just leaves contributes 0.
+enum Intent : int { regroups = 1, has_finished = 2 };
+
+// Deaths in the pool are for the next shrink to deal with, and to tell the program of.
+int common_intent(Communicator& pool, int own) {
+  PhaseTimer timer;
+  AgreeRequest request;
+  request.open(pool, AgreementSeries::program);
+  request.contribute(own);
+  request.wait();
+  if (pool.failed_count() > 0) timer.record("agree");
+  return request.flag();
 }
 
 void refuse_without_waiting(Communicator& comm) {
@@ -38,7 +46,7 @@ Ref<Communicator> carve(Communicator& pool, Ref<Group> members) {
 
 }  // namespace
 
-Status Crew::assemble(Communicator& all, int spares, bool shrinks, int spawn_limit) {
+Status Crew::assemble(Communicator& all, int spares, const Options& options) {
   {
     const ReserveScope reserve;
     const std::span<Peer* const> members = all.group().members();
@@ -46,23 +54,23 @@ Status Crew::assemble(Communicator& all, int spares, bool shrinks, int spawn_lim
     spares_.assign(members.end() - spares, members.end());
     vacant_.resize(seats_.size());
   }
-  spawns_left_ = spawn_limit;
-  shrinks_ = shrinks;
+  spawns_left_ = options.spawn_limit;
+  shrinks_ = options.shrinks;
+  ignores_late_deaths_ = options.ignores_late_deaths;
   is_replacement_ = all.rank() >= seat_count();
   pool_ = shrink(all);
   disbanded_ = false;
   settle_before_leaving(*this);
   const Status status = fill_seats();
-  if (!is_replacement_) return status;
-  stand_by();
-  return {};
+  return is_replacement_ ? stand_by(status) : status;
 }
 
-void Crew::join(Communicator& sponsors) {
+Status Crew::join(Communicator& sponsors, const Options& options) {
+  ignores_late_deaths_ = options.ignores_late_deaths;
   is_replacement_ = true;
   std::vector<Count> briefing;
   const Ref<Communicator> united = enlist(sponsors, true, briefing);
-  if (!united) return;
+  if (!united) return {};
   read_briefing(briefing, sponsors.partners());
   pool_ = shrink(*united);
   {
@@ -72,19 +80,26 @@ void Crew::join(Communicator& sponsors) {
   }
   disbanded_ = false;
   settle_before_leaving(*this);
-  if (fill_seats().ok()) stand_by();
+  return stand_by(fill_seats());
 }
 
-void Crew::stand_by() {
-  if (inner_) return;
+// A repair that fails is for the seated members to report, if any is left.
+Status Crew::stand_by(Status seating) {
   PhaseTimer timer;
-  while (!disbanded_ && !inner_) static_cast<void>(regroup());
-  timer.record("standby");
+  const bool waits = !disbanded_ && !inner_;
+  while (!disbanded_ && !inner_) seating = regroup();
+  if (waits) timer.record("standby");
+  if (finished_) write_off_deaths();
+  const bool is_alone = std::none_of(seats_.begin(), seats_.end(), [](Peer* peer) { return peer; });
+  return is_alone ? seating : Status{};
 }
 
 Ref<Communicator> Crew::make_communicator() {
   const ReserveScope reserve;
-  return carve(*pool_, retain(inner_->group()));
+  Ref<Communicator> comm = carve(*pool_, retain(inner_->group()));
+  // Otherwise the spares would take over from a deliberate abort.
+  comm->aborted_with = retain(pool_->group());
+  return comm;
 }
 
 Status Crew::conclude(Status own, int& flags) {
@@ -107,18 +122,22 @@ Status Crew::announce(Status status) const {
 }
 
 Status Crew::repair() {
-  if (disbanded_) return fail(MPIX_ERR_PROC_FAILED, "an earlier repair has failed");
+  if (disbanded_) return fail(MPI_ERR_OTHER, "an earlier repair has failed");
   int flags = 0;
   if (!broken_) static_cast<void>(conclude({MPIX_ERR_REVOKED}, flags));
   return regroup();
 }
 
-Status Crew::end() {
-  if (disbanded_) return {};
-  BULKHEAD_TRY(together([] { return Status{}; }));
-  all_go_on(*pool_, false);
-  disbanded_ = true;
-  return {};
+void Crew::disband() {
+  common_intent(*pool_, has_finished);
+  disbanded_ = finished_ = true;
+  write_off_deaths();
+}
+
+// A spare that was never needed has cost the program nothing.
+void Crew::write_off_deaths() const {
+  for (Peer* spare : spares_) mark_shown(*spare);
+  if (ignores_late_deaths_) ignore_deaths_of(pool_->group());
 }
 
 void Crew::settle() {
@@ -131,8 +150,11 @@ void Crew::settle() {
 }
 
 Status Crew::regroup() {
-  if (!all_go_on(*pool_, true)) {
+  // A spare learns here whether the seated have finished.
+  const int intent = common_intent(*pool_, inner_ ? regroups : regroups | has_finished);
+  if (!(intent & regroups)) {
     disbanded_ = true;
+    finished_ = (intent & has_finished) != 0;
     return fail(MPI_ERR_OTHER, "another rank has left without MPIX_Recovery_end");
   }
   pool_ = shrink(*pool_);
@@ -174,12 +196,15 @@ void Crew::recruit() {
       const auto recruits = (*both_sides)->partners().members();
       spares_.insert(spares_.end(), recruits.begin(), recruits.end());
       refusals = 0;
-    } else if (both_sides.status().code != MPIX_ERR_PROC_FAILED && ++refusals == most_refusals &&
-               pool_->rank() == 0) {
+    }
+    const int size_before = pool_->size();
+    pool_ = shrink(united ? *united : *pool_);
+    // The spawn's own error may differ between members, and they must count alike.
+    if (!united && pool_->size() == size_before && ++refusals == most_refusals &&
+        pool_->rank() == 0) {
       speak("cannot spawn replacements: %s", both_sides ? "they do not reach MPIX_Recovery_begin"
                                                         : take_cause(both_sides.status().code));
     }
-    pool_ = shrink(united ? *united : *pool_);
     timer.record("spawn");
     vacate_seats();
   }
@@ -213,7 +238,7 @@ Status Crew::fill_seats() {
   const ReserveScope reserve;
   if (shortfall() > 0 && !shrinks_) {
     disbanded_ = true;
-    return announce(fail(MPIX_ERR_PROC_FAILED, "too few spare ranks: %zu needed, %zu left",
+    return announce(fail(MPIX_ERR_NO_SPARES, "too few spare ranks: %zu needed, %zu left",
                          spares_.size() + shortfall(), spares_.size()));
   }
 

@@ -6,6 +6,7 @@
 
 #include "core/engine/communicator.hpp"
 #include "ft/ft.hpp"
+#include "recovery/options.hpp"
 
 namespace bulkhead::kit {
 
@@ -19,12 +20,13 @@ using Seat = int;
 class Crew final : public Obligation {
  public:
   // Collective over `all`. Returns on a spare once it is seated or will never be.
-  Status assemble(Communicator& all, int spares, bool shrinks, int spawn_limit);
+  Status assemble(Communicator& all, int spares, const Options& options);
   // The same for a spawned process.
-  void join(Communicator& sponsors);
+  Status join(Communicator& sponsors, const Options& options);
   ~Crew() { settle(); }
 
   bool seated() const { return inner_ && !disbanded_; }
+  bool shrinks() const { return shrinks_; }
   bool is_replacement() const { return is_replacement_; }
   Seat seat_count() const { return static_cast<Seat>(seats_.size()); }
   Seat own_seat() const { return seat_of(inner_->rank()); }
@@ -58,7 +60,14 @@ class Crew final : public Obligation {
   Status announce(Status status) const;
 
   Status repair();
-  Status end();
+  // `confirm` is the work of the last call that the seated members make together.
+  template <class Confirm>
+  Status end(Confirm confirm) {
+    if (disbanded_) return {};
+    BULKHEAD_TRY(together(confirm));
+    disband();
+    return {};
+  }
 
  private:
   // The program has freed the communicator, or is finalizing, without `end`.
@@ -66,7 +75,9 @@ class Crew final : public Obligation {
 
   Status conclude(Status own, int& flags);
   Status regroup();
-  void stand_by();
+  Status stand_by(Status seating);
+  void disband();
+  void write_off_deaths() const;
   void vacate_seats();
   int shortfall() const;
   void recruit();
@@ -83,9 +94,11 @@ class Crew final : public Obligation {
   std::vector<Seat> seat_of_rank_;
   std::vector<int> rank_of_seat_;
   bool shrinks_ = false;
+  bool ignores_late_deaths_ = false;
   bool is_replacement_ = false;
   bool broken_ = false;  // All seated members know that a repair must come next.
   bool disbanded_ = true;
+  bool finished_ = false;  // It was disbanded by `end`.
 };
 
 }  // namespace bulkhead::kit

@@ -34,6 +34,13 @@ Status read_signal(const Info::Entry& entry, int& number) {
   return number != 0 ? Status{} : refuse(entry, advice(name, names));
 }
 
+// A choice between "error" and one other word.
+Status read_policy(const Info::Entry& entry, const char* other, bool& is_other) {
+  const std::string policy = lowered(entry.value);
+  is_other = policy == other;
+  return is_other || policy == "error" ? Status{} : refuse(entry, advice(policy, {"error", other}));
+}
+
 Status read_entry(const Info::Entry& entry, Options& options) {
   const std::string& key = entry.key;
   if (key == "recovery_copies") return read_number(entry, 0, 16, options.copies);
@@ -46,16 +53,19 @@ Status read_entry(const Info::Entry& entry, Options& options) {
     options.directory = entry.value;
     return {};
   }
-  if (key == "recovery_without_spares") {
-    const std::string policy = lowered(entry.value);
-    options.shrinks = policy == "shrink";
-    if (options.shrinks || policy == "error") return {};
-    return refuse(entry, advice(policy, {"error", "shrink"}));
+  if (key == "recovery_name") {
+    options.name = entry.value;
+    return {};
+  }
+  if (key == "recovery_without_spares") return read_policy(entry, "shrink", options.shrinks);
+  if (key == "recovery_death_after_end") {
+    return read_policy(entry, "ignore", options.ignores_late_deaths);
   }
   // A misspelt key would otherwise cost the user's data.
   if (!key.starts_with("recovery_")) return {};
-  const Words keys = {"recovery_copies",      "recovery_directory",   "recovery_disk_interval",
-                      "recovery_disk_signal", "recovery_spawn_limit", "recovery_without_spares"};
+  const Words keys = {"recovery_copies",        "recovery_death_after_end", "recovery_directory",
+                      "recovery_disk_interval", "recovery_disk_signal",     "recovery_name",
+                      "recovery_spawn_limit",   "recovery_without_spares"};
   return fail(MPI_ERR_INFO_KEY, "there is no key %s.%s", in_quotes(key).c_str(),
               advice(key, keys).c_str());
 }

@@ -14,7 +14,9 @@ struct Options {
   bool shrinks = false;  // When the spares have run out.
   int copies = 1;        // Of each rank's data, besides its own.
   int spawn_limit = 0;   // Processes that may be spawned in all.
+  bool ignores_late_deaths = false;
   std::string directory;
+  std::string name;  // Of the computation. A checkpoint on disk with another is refused.
   Count disk_interval = 1;
   int disk_signal = 0;
 };

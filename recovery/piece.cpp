@@ -41,20 +41,20 @@ void Piece::pack(const ProtectedBuffers& buffers) {
   }
 }
 
-std::optional<std::span<const std::byte>> Piece::find(int id) const {
+std::span<const std::byte> Piece::find(int id) const {
   Count count = 0;
-  if (size_ < table_size(0)) return std::nullopt;
+  if (size_ < table_size(0)) return {};
   std::memcpy(&count, bytes_.get(), sizeof count);
-  if (count < 0 || count > size_ || table_size(count) > size_) return std::nullopt;
+  if (count < 0 || count > size_ || table_size(count) > size_) return {};
   Count offset = table_size(count);
   for (Count index = 0; index < count; ++index) {
     PieceEntry entry{};
     std::memcpy(&entry, bytes_.get() + table_size(index), sizeof entry);
-    if (entry.length < 0 || entry.length > size_ - offset) return std::nullopt;
+    if (entry.length < 0 || entry.length > size_ - offset) return {};
     if (entry.id == id) return bytes().subspan(offset, entry.length);
     offset += entry.length;
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace bulkhead::kit

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,7 +28,7 @@ class Piece {
 
   void pack(const ProtectedBuffers& buffers);
   // Checks the layout, since a piece may come from a file.
-  std::optional<std::span<const std::byte>> find(int id) const;
+  std::span<const std::byte> find(int id) const;
 
  private:
   std::unique_ptr<std::byte[]> bytes_;
@@ -41,6 +40,12 @@ struct Checkpoint {
   Count version = 0;
   std::vector<Count> sizes;      // Of each seat's piece; 0 if the seat was empty.
   std::map<Seat, Piece> pieces;  // Those that are kept here.
+
+  // Empty if the piece is not kept here, or has no such buffer.
+  std::span<const std::byte> find(Seat seat, int id) const {
+    const auto piece = pieces.find(seat);
+    return piece == pieces.end() ? std::span<const std::byte>() : piece->second.find(id);
+  }
 };
 
 }  // namespace bulkhead::kit

@@ -1,35 +1,103 @@
 #include "recovery/placement.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <tuple>
 
 namespace bulkhead::kit {
+namespace {
 
-std::vector<std::vector<int>> choose_keepers(std::span<const int> machine_of_rank, int copies) {
-  // Ranks number the machines differently, so they go by first appearance.
-  std::vector<std::vector<int>> residents;
-  std::vector<int> place(*std::max_element(machine_of_rank.begin(), machine_of_rank.end()) + 1, -1);
-  for (std::size_t rank = 0; rank < machine_of_rank.size(); ++rank) {
-    int& index = place[machine_of_rank[rank]];
-    if (index < 0) {
-      index = static_cast<int>(residents.size());
-      residents.emplace_back();
+// Hands out one copy of every rank's data in each round.
+class Dealer {
+ public:
+  explicit Dealer(std::span<const int> machine_of_rank)
+      : keepers(machine_of_rank.size()), homes_(machine_of_rank.size()), loads_(homes_.size()) {
+    // Ranks number the machines differently, so they go by first appearance.
+    std::vector<int> place(*std::max_element(machine_of_rank.begin(), machine_of_rank.end()) + 1,
+                           -1);
+    for (int rank = 0; rank < std::ssize(machine_of_rank); ++rank) {
+      int& index = place[machine_of_rank[rank]];
+      if (index < 0) {
+        index = static_cast<int>(machines_.size());
+        machines_.emplace_back();
+      }
+      homes_[rank] = index;
+      machines_[index].residents.push_back(rank);
+      keepers[rank] = {rank};
     }
-    residents[index].push_back(static_cast<int>(rank));
   }
 
-  const std::size_t wanted = std::min<std::size_t>(copies + 1, machine_of_rank.size());
-  std::vector<std::vector<int>> keepers(machine_of_rank.size());
-  for (std::size_t home = 0; home < residents.size(); ++home) {
-    for (std::size_t local = 0; local < residents[home].size(); ++local) {
-      std::vector<int>& chosen = keepers[residents[home][local]];
-      for (std::size_t turn = 0; chosen.size() < wanted; ++turn) {
-        const std::vector<int>& machine = residents[(home + turn) % residents.size()];
-        const std::size_t lap = turn / residents.size();
-        if (lap < machine.size()) chosen.push_back(machine[(local + lap) % machine.size()]);
+  void deal_round() {
+    ++round_;
+    for (const Machine& home : machines_) {
+      for (std::size_t local = 0; local < home.residents.size(); ++local) {
+        std::vector<int>& chosen = keepers[home.residents[local]];
+        const int keeper = choose_resident(choose_machine(chosen), local, chosen);
+        chosen.push_back(keeper);
+        ++loads_[keeper];
+        ++machines_[homes_[keeper]].load;
       }
     }
   }
-  return keepers;
+
+  std::vector<std::vector<int>> keepers;
+
+ private:
+  struct Machine {
+    std::vector<int> residents;
+    std::size_t load = 0;
+  };
+
+  std::size_t held_on(std::size_t machine, const std::vector<int>& chosen) const {
+    return std::count_if(chosen.begin(), chosen.end(),
+                         [&](int rank) { return homes_[rank] == machine; });
+  }
+
+  // The lowest cost, and among equals the next in the ring.
+  std::size_t choose_machine(const std::vector<int>& chosen) const {
+    using Cost = std::tuple<bool, std::size_t, std::size_t>;
+    Cost lowest{true, SIZE_MAX, SIZE_MAX};
+    std::size_t best = 0;
+    for (std::size_t turn = 1; turn <= machines_.size() && lowest != Cost{}; ++turn) {
+      const std::size_t index = (homes_[chosen.back()] + turn) % machines_.size();
+      const Machine& machine = machines_[index];
+      const std::size_t held = held_on(index, chosen);
+      if (held == machine.residents.size()) continue;
+      const std::size_t each = machine.load / machine.residents.size();
+      const Cost cost{round_ == 1 && held > 0, each < round_ ? 0 : each, held};
+      if (cost < lowest) std::tie(lowest, best) = std::tie(cost, index);
+    }
+    return best;
+  }
+
+  int choose_resident(std::size_t machine, std::size_t local,
+                      const std::vector<int>& chosen) const {
+    const std::vector<int>& residents = machines_[machine].residents;
+    const std::size_t first = local + held_on(machine, chosen);
+    int best = -1;
+    for (std::size_t turn = 0; turn < residents.size(); ++turn) {
+      const int rank = residents[(first + turn) % residents.size()];
+      if (std::find(chosen.begin(), chosen.end(), rank) != chosen.end()) continue;
+      if (loads_[rank] < round_) return rank;
+      if (best < 0 || loads_[rank] < loads_[best]) best = rank;
+    }
+    return best;
+  }
+
+  std::vector<Machine> machines_;
+  std::vector<std::size_t> homes_;  // By rank, as are the loads.
+  std::vector<std::size_t> loads_;  // Of others' pieces.
+  std::size_t round_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::vector<int>> choose_keepers(std::span<const int> machine_of_rank, int copies) {
+  Dealer dealer(machine_of_rank);
+  for (int copy = 1; copy <= copies && copy < std::ssize(machine_of_rank); ++copy) {
+    dealer.deal_round();
+  }
+  return std::move(dealer.keepers);
 }
 
 }  // namespace bulkhead::kit

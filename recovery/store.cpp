@@ -7,7 +7,6 @@
 #include "collectives/collectives.hpp"
 #include "core/engine/message.hpp"
 #include "core/engine/progress.hpp"
-#include "recovery/archive.hpp"
 #include "recovery/placement.hpp"
 
 namespace bulkhead::kit {
@@ -100,12 +99,13 @@ class Store::Survey {
 
   Status check_whole() {
     if (!words_[history_word]) {
-      return fail(MPI_ERR_OTHER, "every rank that held a checkpoint has died");
+      return fail(MPIX_ERR_DATA_LOST, "every rank that held a checkpoint has died");
     }
     for (Seat seat = 0; seat < seats(); ++seat) {
       if (word(seat, size_word) == 0 || word(seat, source_word) != 0) continue;
-      return fail(MPI_ERR_OTHER, "every copy of rank %d's part of checkpoint %" PRId64 " is lost",
-                  seat, version());
+      return fail(MPIX_ERR_DATA_LOST,
+                  "every copy of rank %d's part of checkpoint %" PRId64 " is lost", seat,
+                  version());
     }
     return {};
   }
@@ -147,9 +147,10 @@ class Store::Survey {
   std::vector<Count> words_;
 };
 
-Store::Store(Crew& crew, Options options) : crew_(crew), options_(std::move(options)) {
+Store::Store(Crew& crew, const Options& options)
+    : crew_(crew), options_(options), archive_(crew, options) {
   if (options_.disk_signal != 0) catch_disk_signal(options_.disk_signal);
-  signals_seen_ = disk_signals.load(std::memory_order_relaxed);
+  signals_served_ = disk_signals.load(std::memory_order_relaxed);
 }
 
 void Store::protect(int id, ProtectedBuffer buffer) {
@@ -175,6 +176,22 @@ int Store::home_of(Seat seat) const {
   return rank == MPI_UNDEFINED ? seat % crew_.inner().size() : rank;
 }
 
+// A member that is ending gives a size of 0, which no piece has.
+Status Store::share_sizes(Count own_size, std::vector<Count>& sizes, Count& version) {
+  sizes.assign(crew_.seat_count() + 2, 0);
+  sizes[crew_.own_seat()] = own_size;
+  // A replacement that has not restored does not know the version.
+  sizes[crew_.seat_count()] = own_size > 0 ? current_.version + 1 : 0;
+  sizes.back() = own_size == 0;
+  BULKHEAD_TRY(allreduce(crew_.inner(), sizes.data(), std::ssize(sizes), MPI_MAX));
+  version = sizes[crew_.seat_count()];
+  const bool some_end = sizes.back() != 0;
+  sizes.resize(crew_.seat_count());
+  if (!some_end || version == 0) return {};
+  return crew_.announce(
+      fail(MPI_ERR_OTHER, "some ranks called MPIX_Recovery_commit, and others MPIX_Recovery_end"));
+}
+
 Status Store::build_next() {
   follow_crew();
   Communicator& comm = crew_.inner();
@@ -187,14 +204,7 @@ Status Store::build_next() {
   Piece& own = next_.pieces[crew_.own_seat()];
   own.pack(buffers_);
 
-  // A replacement that has not restored does not know the version.
-  std::vector<Count> words(crew_.seat_count() + 1);
-  words[crew_.own_seat()] = own.size();
-  words.back() = current_.version + 1;
-  BULKHEAD_TRY(allreduce(comm, words.data(), std::ssize(words), MPI_MAX));
-  next_.version = words.back();
-  words.pop_back();
-  next_.sizes = std::move(words);
+  BULKHEAD_TRY(share_sizes(own.size(), next_.sizes, next_.version));
 
   Exchange exchange(comm);
   for (const int keeper : keepers_[comm.rank()]) {
@@ -209,12 +219,21 @@ Status Store::build_next() {
   return exchange.run();
 }
 
+Status Store::confirm_end() {
+  std::vector<Count> sizes;
+  Count version = 0;
+  return share_sizes(0, sizes, version);
+}
+
+bool Store::is_signaled() const {
+  return options_.disk_signal != 0 &&
+         disk_signals.load(std::memory_order_relaxed) != signals_served_;
+}
+
 Status Store::commit() {
   constexpr int disk_can_wait = 2;
   const unsigned signals = disk_signals.load(std::memory_order_relaxed);
-  if (options_.disk_signal != 0 && std::exchange(signals_seen_, signals) != signals)
-    owes_disk_ = true;
-  int flags = owes_disk_ ? 0 : disk_can_wait;
+  int flags = owes_disk_ || is_signaled() ? 0 : disk_can_wait;
   BULKHEAD_TRY(crew_.together([&] { return build_next(); }, flags));
   std::swap(current_, next_);
   spread_for_ = crew_.inner().context();
@@ -224,9 +243,9 @@ Status Store::commit() {
   owes_disk_ = !(flags & disk_can_wait) || current_.version % options_.disk_interval == 0;
   if (!owes_disk_) return {};
   Status outcome;
-  BULKHEAD_TRY(
-      crew_.together([&] { return save_to_disk(crew_, options_.directory, current_, outcome); }));
+  BULKHEAD_TRY(crew_.together([&] { return archive_.save(current_, outcome); }));
   owes_disk_ = false;
+  signals_served_ = signals;
   return outcome;
 }
 
@@ -243,7 +262,7 @@ Status Store::gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome)
   for (Seat seat = 0; seat < crew_.seat_count(); ++seat) {
     if (home_of(seat) == crew_.inner().rank()) seats.push_back(seat);
   }
-  BULKHEAD_TRY(load_from_disk(crew_, options_.directory, seats, fresh, outcome));
+  BULKHEAD_TRY(archive_.load(seats, fresh, outcome));
   if (fresh.version == 0) return {};
   outcome = {};
   from_disk = true;
@@ -253,39 +272,65 @@ Status Store::gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome)
 }
 
 Status Store::restore(Count& version) {
+  constexpr int buffers_fit = 2;
   Checkpoint fresh;
   bool from_disk = false;
   Status outcome;
-  BULKHEAD_TRY(crew_.together([&] { return gather_latest(fresh, from_disk, outcome); }));
+  Status own_fit;
+  int flags = buffers_fit;
+  BULKHEAD_TRY(crew_.together(
+      [&]() -> Status {
+        BULKHEAD_TRY(gather_latest(fresh, from_disk, outcome));
+        if (!outcome.ok()) return {};
+        const bool is_fresh = from_disk || fresh.pieces.contains(crew_.own_seat());
+        own_fit = check_buffers_fit(is_fresh ? fresh : current_);
+        if (!own_fit.ok()) flags = 0;
+        return {};
+      },
+      flags));
   BULKHEAD_TRY(outcome);
   if (!from_disk) fresh.pieces.merge(current_.pieces);
   current_ = std::move(fresh);
   spread_for_ = crew_.inner().context();
   knows_history_ = true;
   version = current_.version;
-  return fill_buffers();
+  BULKHEAD_TRY(own_fit);
+  if (!(flags & buffers_fit)) {
+    return fail(MPI_ERR_TRUNCATE, "another rank's buffer is smaller than in the checkpoint");
+  }
+  fill_buffers();
+  return {};
 }
 
-Status Store::fill_buffers() const {
-  const auto own = current_.pieces.find(crew_.own_seat());
-  if (own == current_.pieces.end()) return {};
-  for (const bool copies : {false, true}) {
-    for (const auto& [id, buffer] : buffers_) {
-      const auto saved = own->second.find(id);
-      if (!saved) continue;
-      const Count size = std::ssize(*saved);
-      if (size > buffer.data.bytes) return too_small(id, size, buffer.data.bytes);
-      if (copies) buffer.data.write(0, size, saved->data());
-    }
+Status Store::check_buffers_fit(const Checkpoint& checkpoint) const {
+  for (const auto& [id, buffer] : buffers_) {
+    const Count size = std::ssize(checkpoint.find(crew_.own_seat(), id));
+    if (size > buffer.data.bytes) return too_small(id, size, buffer.data.bytes);
   }
   return {};
 }
 
-Status Store::read(Seat seat, int id, Data into, Count& bytes) {
-  Communicator& comm = crew_.inner();
-  if (!(spread_for_ == comm.context())) {
-    return fail(MPI_ERR_OTHER, "MPIX_Recovery_restore or MPIX_Recovery_commit must come first");
+void Store::fill_buffers() const {
+  for (const auto& [id, buffer] : buffers_) {
+    const auto saved = current_.find(crew_.own_seat(), id);
+    if (!saved.empty()) buffer.data.write(0, std::ssize(saved), saved.data());
   }
+}
+
+Status Store::check_spread() const {
+  if (spread_for_ == crew_.inner().context()) return {};
+  return fail(MPI_ERR_OTHER, "MPIX_Recovery_restore or MPIX_Recovery_commit must come first");
+}
+
+Status Store::saved_bytes(int id, Count& bytes) const {
+  BULKHEAD_TRY(check_spread());
+  bytes = std::ssize(current_.find(crew_.own_seat(), id));
+  return {};
+}
+
+Status Store::read(Seat seat, int id, Data into, Count& bytes) {
+  BULKHEAD_TRY(check_spread());
+  Communicator& comm = crew_.inner();
   const bool exists = seat >= 0 && seat < crew_.seat_count();
   Status outcome;
   if (!exists && seat != MPI_PROC_NULL) {
@@ -305,10 +350,8 @@ Status Store::read(Seat seat, int id, Data into, Count& bytes) {
     for (int rank = 0; rank < comm.size(); ++rank) {
       const Wish wish = wishes[rank];
       if (wish.seat == MPI_PROC_NULL || home_of(wish.seat) != comm.rank()) continue;
-      const auto piece = current_.pieces.find(wish.seat);
-      const auto saved =
-          piece == current_.pieces.end() ? std::nullopt : piece->second.find(wish.id);
-      exchange.send(saved ? Data::raw(saved->data(), std::ssize(*saved)) : Data{}, rank, 0);
+      const auto saved = current_.find(wish.seat, wish.id);
+      exchange.send(Data::raw(saved.data(), std::ssize(saved)), rank, 0);
     }
     const Receive& answer = exchange.receive(into, exists ? home_of(seat) : MPI_PROC_NULL, 0);
     BULKHEAD_TRY(exchange.run());

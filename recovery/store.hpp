@@ -1,6 +1,7 @@
 // Checkpoints in memory: commit, restore and read.
 #pragma once
 
+#include "recovery/archive.hpp"
 #include "recovery/options.hpp"
 #include "recovery/piece.hpp"
 
@@ -10,12 +11,17 @@ namespace bulkhead::kit {
 // every seated member has the same version, or, being a replacement, none.
 class Store {
  public:
-  Store(Crew& crew, Options options);
+  Store(Crew& crew, const Options& options);
 
   void protect(int id, ProtectedBuffer buffer);
   Status commit();
   Status restore(Count& version);
   Status read(Seat seat, int id, Data into, Count& bytes);
+  // As part of a `Crew::together`: fails if another member is committing.
+  Status confirm_end();
+
+  Status saved_bytes(int id, Count& bytes) const;
+  bool is_signaled() const;
 
  private:
   class Survey;
@@ -23,12 +29,16 @@ class Store {
   void follow_crew();
   // The member that is sure to hold a seat's piece after a commit or a restore.
   int home_of(Seat seat) const;
+  Status check_spread() const;
+  Status share_sizes(Count own_size, std::vector<Count>& sizes, Count& version);
   Status build_next();
   Status gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome);
-  Status fill_buffers() const;
+  Status check_buffers_fit(const Checkpoint& checkpoint) const;
+  void fill_buffers() const;
 
   Crew& crew_;
-  Options options_;
+  const Options& options_;
+  Archive archive_;
   ProtectedBuffers buffers_;
   Checkpoint current_;
   Checkpoint next_;                        // Between commits it only keeps its memory.
@@ -37,7 +47,7 @@ class Store {
   Context spread_for_;  // The crew for which `home_of` holds.
   bool knows_history_ = false;
   bool owes_disk_ = false;
-  unsigned signals_seen_ = 0;
+  unsigned signals_served_ = 0;
 };
 
 }  // namespace bulkhead::kit

@@ -92,7 +92,13 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
     return std::unique_ptr<T>(static_cast<T*>(attachments_[static_cast<int>(T::slot)].release()));
   }
 
-  Reach reach() const override { return {local_.get(), remote_.get()}; }
+  void drop_attachment(CommunicatorSlot slot) { attachments_[static_cast<int>(slot)].reset(); }
+
+  // If set, an abort ends these processes: the members, and the spares that stand behind them.
+  Ref<Group> aborted_with;
+  Reach reach() const override {
+    return {aborted_with ? aborted_with.get() : local_.get(), remote_.get()};
+  }
 
   // For the door.
   void note_death(Peer& peer);

@@ -72,6 +72,8 @@ Status comm_compare(Communicator& comm1, Communicator& comm2, int& result) {
 Status comm_free(Held<Communicator> comm) {
   BULKHEAD_TRY(check_freeable(*comm));
   BULKHEAD_TRY(delete_attributes(*comm));
+  // The spares must not wait for a request that outlives the handle.
+  comm->drop_attachment(CommunicatorSlot::recovery);
   comm.free();
   return {};
 }

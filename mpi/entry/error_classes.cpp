@@ -81,6 +81,8 @@ constexpr ErrorClass error_classes[] = {
     BULKHEAD_CLASS(MPIX_ERR_PROC_FAILED_PENDING,
                    "a possible sender has failed; the receive is still pending"),
     BULKHEAD_CLASS(MPIX_ERR_REVOKED, "the object has been revoked"),
+    BULKHEAD_CLASS(MPIX_ERR_NO_SPARES, "too few spare ranks are left to replace the dead"),
+    BULKHEAD_CLASS(MPIX_ERR_DATA_LOST, "every copy of a part of the checkpoint is lost"),
     BULKHEAD_CLASS(MPI_T_ERR_CANNOT_INIT, "the tool interface cannot start"),
     BULKHEAD_CLASS(MPI_T_ERR_NOT_ACCESSIBLE, "the item is not accessible now"),
     BULKHEAD_CLASS(MPI_T_ERR_NOT_INITIALIZED, "the tool interface is not initialized"),

@@ -10,8 +10,17 @@
 // run: -n 2 -- reports_that_all_holders_died
 // run: -n 3 -- spares_leave_with_a_freed_communicator
 // run: -n 3 -- spares_leave_with_finalize
+// run: -n 3 -- spares_leave_despite_a_request
+// run: -n 3 -- a_lone_spare_reports_the_failure
+// run: -n 3 -- a_dead_spare_costs_nothing
+// run: -n 3 -- all_hear_of_a_small_buffer
+// run: -n 3 -- commit_against_end_is_an_error
+// run: -n 4 -- first_ranks_outlast_a_shrink
+// run: -n 3 -- a_spare_uses_no_processor
 // run: -n 3 -- memory_stays_flat
 #include <malloc.h>
+#include <sched.h>
+#include <time.h>
 
 #include "ft/faults.h"
 
@@ -57,6 +66,7 @@ static void refuses_bad_input(void) {
   } options[] = {{"recovery_copies", "-1", MPI_ERR_INFO_VALUE},
                  {"recovery_copys", "1", MPI_ERR_INFO_KEY},
                  {"recovery_without_spares", "shrnk", MPI_ERR_INFO_VALUE},
+                 {"recovery_death_after_end", "yes", MPI_ERR_INFO_VALUE},
                  {"recovery_disk_signal", "KILL", MPI_ERR_INFO_VALUE},
                  {"recovery_disk_interval", "5", MPI_ERR_INFO_VALUE}};
   for (int each = 0; each < COUNT_OF(options); ++each) {
@@ -74,6 +84,7 @@ static void refuses_bad_input(void) {
   begin(0, NULL, NULL);
   CHECK_CLASS(MPIX_Recovery_protect(work, 0, values, -1, MPI_INT), MPI_ERR_COUNT);
   CHECK_CLASS(MPIX_Recovery_read(work, 0, 0, values, 1, MPI_INT, &count), MPI_ERR_OTHER);
+  CHECK_CLASS(MPIX_Recovery_get_count(work, 0, MPI_INT, &count), MPI_ERR_OTHER);
   OK(MPIX_Recovery_protect(work, 0, values, 2, MPI_INT));
   OK(MPIX_Recovery_commit(work));
   CHECK_CLASS(MPIX_Recovery_read(work, rank == 0 ? size : 0, 0, values, 1, MPI_INT, &count),
@@ -205,7 +216,8 @@ static void fails_when_spares_run_out(void) {
   if (!begin(1, NULL, NULL)) return;
   CHECK(!is_replacement);
   lose(1 << 0 | 1 << 1);
-  CHECK_CLASS(MPIX_Recovery_repair(&work), FAILED);
+  CHECK_CLASS(MPIX_Recovery_repair(&work), MPIX_ERR_NO_SPARES);
+  CHECK_CLASS(MPIX_Recovery_repair(&work), MPI_ERR_OTHER);
   CHECK(is_revoked(work));
   end();
 }
@@ -220,7 +232,7 @@ static void reports_lost_data(void) {
   }
   MPI_Count version;
   value = -1;
-  CHECK_CLASS(MPIX_Recovery_restore(work, &version), MPI_ERR_OTHER);
+  CHECK_CLASS(MPIX_Recovery_restore(work, &version), MPIX_ERR_DATA_LOST);
   CHECK_EQ(value, -1);
   end();
 }
@@ -232,7 +244,7 @@ static void reports_that_all_holders_died(void) {
     lose(1 << 0);
   }
   MPI_Count version;
-  CHECK_CLASS(MPIX_Recovery_restore(work, &version), MPI_ERR_OTHER);
+  CHECK_CLASS(MPIX_Recovery_restore(work, &version), MPIX_ERR_DATA_LOST);
   end();
 }
 
@@ -252,6 +264,93 @@ static void spares_leave_with_finalize(void) {
   MPI_Request request;
   CHECK_EQ(begin(1, NULL, NULL), rank < 2);
   if (rank < 2) OK(MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, work, &request));
+}
+
+static void spares_leave_despite_a_request(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (begin(1, NULL, NULL)) {
+    OK(MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, work, &request));
+    OK(MPI_Comm_free(&work));
+  }
+  check_works(comm);
+  if (request != MPI_REQUEST_NULL) OK(MPI_Cancel(&request));
+  OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+}
+
+static void a_lone_spare_reports_the_failure(void) {
+  const int code = MPIX_Recovery_begin(comm, 1, MPI_INFO_NULL, &work, &is_replacement);
+  if (rank < 2) raise(SIGKILL);
+  CHECK_CLASS(code, MPIX_ERR_NO_SPARES);
+  CHECK(work == MPI_COMM_NULL);
+}
+
+/* No call gives an error, and the job's status is 0 all the same. */
+static void a_dead_spare_costs_nothing(void) {
+  int spare = getpid();
+  OK(MPI_Bcast(&spare, 1, MPI_INT, 2, comm));
+  CHECK(begin(1, NULL, NULL));
+  commit_value();
+  if (rank == 0) kill(spare, SIGKILL);
+  while (kill(spare, 0) == 0) sched_yield();
+  commit_value();
+  end();
+}
+
+static void all_hear_of_a_small_buffer(void) {
+  int values[3] = {1, 2, 3}, count;
+  MPI_Count version;
+  begin(0, NULL, NULL);
+  OK(MPIX_Recovery_protect(work, 0, values, 3, MPI_INT));
+  OK(MPIX_Recovery_commit(work));
+  memset(values, 0, sizeof values);
+  if (rank == 1) OK(MPIX_Recovery_protect(work, 0, values, 2, MPI_INT));
+  OK(MPIX_Recovery_repair(&work));
+  CHECK_CLASS(MPIX_Recovery_restore(work, &version), MPI_ERR_TRUNCATE);
+  CHECK_EQ(values[0], 0);
+  OK(MPIX_Recovery_get_count(work, 0, MPI_DOUBLE, &count));
+  CHECK_EQ(count, MPI_UNDEFINED);
+  OK(MPIX_Recovery_get_count(work, 1, MPI_INT, &count));
+  CHECK_EQ(count, 0);
+  OK(MPIX_Recovery_get_count(work, 0, MPI_INT, &count));
+  OK(MPIX_Recovery_protect(work, 0, values, count, MPI_INT));
+  CHECK(restore() == 1 && count == 3 && values[2] == 3);
+  end();
+}
+
+static void commit_against_end_is_an_error(void) {
+  begin(0, NULL, NULL);
+  const int code = rank == 0 ? MPIX_Recovery_end(&work) : MPIX_Recovery_commit(work);
+  int named = code == MPI_ERR_OTHER;
+  CHECK(named || code == REVOKED);
+  OK(MPI_Allreduce(MPI_IN_PLACE, &named, 1, MPI_INT, MPI_MAX, comm));
+  CHECK(named);
+  OK(MPI_Comm_free(&work));
+}
+
+static void first_ranks_outlast_a_shrink(void) {
+  int first_rank, first_size, found, count;
+  kill_rank(1);
+  await_deaths(1);
+  CHECK(begin(0, "recovery_without_spares", "shrink"));
+  OK(MPIX_Recovery_get_first_rank(work, &first_rank, &first_size));
+  CHECK(first_rank == rank && first_size == 4 && comm_size(work) == 3);
+  OK(MPIX_Recovery_protect(work, 0, &first_rank, 1, MPI_INT));
+  OK(MPIX_Recovery_commit(work));
+  for (int owner = 0; owner < first_size; ++owner) {
+    OK(MPIX_Recovery_read(work, owner, 0, &found, 1, MPI_INT, &count));
+    CHECK(owner == 1 ? count == 0 : count == 1 && found == owner);
+  }
+  end();
+}
+
+static void a_spare_uses_no_processor(void) {
+  const clock_t before = clock();
+  if (begin(1, NULL, NULL)) {
+    usleep(500000);
+    end();
+  } else {
+    CHECK(clock() - before < CLOCKS_PER_SEC / 10);
+  }
 }
 
 static size_t heap_after(int commits) {
@@ -276,4 +375,7 @@ MAIN(CASE(refuses_bad_input), CASE(restores_what_was_committed), CASE(spares_tak
      CASE(absorbs_a_death_in_repair), CASE(commit_is_atomic), CASE(shrinks_when_spares_run_out),
      CASE(fails_when_spares_run_out), CASE(reports_lost_data), CASE(reports_that_all_holders_died),
      CASE(spares_leave_with_a_freed_communicator), CASE(spares_leave_with_finalize),
-     CASE(memory_stays_flat))
+     CASE(spares_leave_despite_a_request), CASE(a_lone_spare_reports_the_failure),
+     CASE(a_dead_spare_costs_nothing), CASE(all_hear_of_a_small_buffer),
+     CASE(commit_against_end_is_an_error), CASE(first_ranks_outlast_a_shrink),
+     CASE(a_spare_uses_no_processor), CASE(memory_stays_flat))

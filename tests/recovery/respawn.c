@@ -78,6 +78,6 @@ int main(int argc, char** argv) {
     CHECK(code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_REVOKED);
     if ((code = MPIX_Recovery_repair(&comm)) != MPI_SUCCESS) break;
   }
-  CHECK_EQ(code, final_size == 0 ? MPIX_ERR_PROC_FAILED : MPI_SUCCESS);
+  CHECK_EQ(code, final_size == 0 ? MPIX_ERR_NO_SPARES : MPI_SUCCESS);
   return MPI_Finalize();
 }

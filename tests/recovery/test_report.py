@@ -4,14 +4,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-SMALL = ["--side", 40, "--steps", 400]
+from heating import SMALL
+
 KILL = "kill:rank=1,call=MPIX_Recovery_commit,nth=2"
 MARKUP = "<script>alert(\"1\")<b a='&amp;\\"
-
-
-@pytest.fixture(scope="module")
-def heat(bulkhead):
-    return bulkhead.compile(bulkhead.prefix / "share/bulkhead/examples/heat.c", "-O2")
 
 
 def tool(bulkhead, *arguments):

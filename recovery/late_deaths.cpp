@@ -1,0 +1,44 @@
+#include "recovery/late_deaths.hpp"
+
+#include <algorithm>
+
+#include "core/base/memory.hpp"
+#include "core/engine/progress.hpp"
+#include "core/launch/report.hpp"
+
+namespace bulkhead::kit {
+namespace {
+
+// Each process speaks for itself in advance, since it may die when the others have left. This
+// speaks for one that dies before it has learnt of the end.
+class LateDeaths final : public Observer {
+ public:
+  LateDeaths() { observers().push_back(*this); }
+
+  void cover(const Group& members) {
+    const ReserveScope reserve;
+    names_.clear();
+    names_.reserve(members.size());
+    for (Peer* peer : members.members()) {
+      names_.push_back(peer->name);
+      mark_shown(*peer);
+    }
+  }
+
+ private:
+  void on_death(Peer& peer) override {
+    if (std::find(names_.begin(), names_.end(), peer.name) != names_.end()) mark_shown(peer);
+  }
+
+  std::vector<ProcessName> names_;  // Not peers, which it outlives.
+};
+
+}  // namespace
+
+void ignore_deaths_of(const Group& members) {
+  static LateDeaths late_deaths;
+  report_death_shown(self().name.job, self().name.rank);
+  late_deaths.cover(members);
+}
+
+}  // namespace bulkhead::kit
