@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "core/engine/lookout.hpp"
 #include "core/launch/job.hpp"
 #include "core/launch/settings.hpp"
 #include "runtime/heartbeat.hpp"
@@ -128,6 +129,7 @@ Status open_network(std::vector<std::byte>& own_card) {
 Status start_network() {
   BULKHEAD_TRY(check_all_are_reached());
   warn_of_unused_rdma();
+  start_lookout();
   for (auto& transport : network->opened) {
     network->started.push_back(transport.get());
     add_transport(std::move(transport));
@@ -145,6 +147,7 @@ const Interfaces& network_interfaces() { return network->interfaces; }
 
 void stop_network() {
   if (!network) return;
+  stop_lookout();
   if (network->heartbeat) network->heartbeat->begin_leaving();
   for (NetworkTransport* transport : network->started) transport->say_goodbye();
   if (network->heartbeat) network->heartbeat->leave();
