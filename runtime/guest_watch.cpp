@@ -3,9 +3,11 @@
 #include <cstring>
 
 #include "core/base/thread_state.hpp"
+#include "core/engine/communicator.hpp"
 #include "core/engine/notice.hpp"
 #include "core/launch/report.hpp"
 #include "core/launch/settings.hpp"
+#include "runtime/guests.hpp"
 
 namespace bulkhead {
 namespace {
@@ -40,6 +42,11 @@ void GuestWatch::tell(Peer& peer, Word word) {
 }
 
 void GuestWatch::on_notice(Peer& from, std::span<const std::byte> bytes) {
+  if (ProcessName name; bytes.size() == sizeof name && !from.reported) {
+    std::memcpy(&name, bytes.data(), sizeof name);
+    if (Peer* silent = find_peer(name)) report_death(*silent, DeathCause::hearsay);
+    return;
+  }
   const auto found = current_->guests.find(&from);
   if (found == current_->guests.end() || bytes.size() != sizeof(Word)) return;
   Guest& guest = found->second;
@@ -47,6 +54,21 @@ void GuestWatch::on_notice(Peer& from, std::span<const std::byte> bytes) {
   guest.silent_ticks = 0;
   guest.leaving |= static_cast<Word>(bytes[0]) == Word::leaving;
   note_activity();
+}
+
+// Each process times a silence by itself. If the guest spoke again just in time for some, they
+// would wait in collectives that this process has left.
+void GuestWatch::on_death(Peer& peer) {
+  if (guests.erase(&peer) == 0 || peer.cause != DeathCause::silence || unmet.contains(&peer))
+    return;
+  for (Peer* other : all_peers()) {
+    if (other->reported || other == &self()) continue;
+    for (const Communicator& comm : all_communicators()) {
+      if (!has_member(comm, peer) || !has_member(comm, *other)) continue;
+      send_notice(*other, Topic::guest, std::as_bytes(std::span(&peer.name, 1)));
+      break;
+    }
+  }
 }
 
 Nanoseconds GuestWatch::on_tick(Nanoseconds now) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/engine/progress.hpp"
 #include "core/engine/service.hpp"
@@ -30,6 +31,8 @@ class GuestWatch final : public Transport, Duty, Observer {
 
   // The living only.
   std::unordered_map<Peer*, Guest> guests;
+  // Admitted, but in no meeting that succeeded. Such a one may drop our calls, and yet live.
+  std::unordered_set<const Peer*> unmet;
   static void tell(Peer& peer, Word word);
 
   const char* name() const override { return "guests"; }
@@ -41,7 +44,7 @@ class GuestWatch final : public Transport, Duty, Observer {
  private:
   static void on_notice(Peer& from, std::span<const std::byte> bytes);
   Nanoseconds on_tick(Nanoseconds now) override;
-  void on_death(Peer& peer) override { guests.erase(&peer); }
+  void on_death(Peer& peer) override;
   void on_departure(Peer& peer) override { guests.erase(&peer); }
 
   static inline GuestWatch* current_ = nullptr;

@@ -48,12 +48,28 @@ GuestWatch::Guest* guest_record(const Peer& peer) {
   return found == guests.end() ? nullptr : &found->second;
 }
 
+Peer& admit(const AddressHead& head, const std::string& host, std::span<const std::byte> card) {
+  GuestWatch& watch = *GuestWatch::current();
+  const Peer* known = find_peer(head.name);
+  if (known && known->reported && watch.unmet.contains(known)) {
+    retire_name(*known);
+    known = nullptr;
+  }
+  Peer& peer = add_peer(head.name, host, card);
+  if (!known) watch.unmet.insert(&peer);
+  if (peer.name.job == self().name.job || !peer.alive()) return peer;
+  GuestWatch::Guest& guest = watch.guests[&peer];
+  guest.pid = head.pid;
+  if (!guest.connected) guest.silent_ticks = 0;
+  return peer;
+}
+
+}  // namespace
+
 bool has_member(const Communicator& comm, const Peer& peer) {
   return comm.group().rank_of(peer) != MPI_UNDEFINED ||
          comm.partners().rank_of(peer) != MPI_UNDEFINED;
 }
-
-}  // namespace
 
 Result<Bytes> gather_addresses(Communicator& comm) {
   try {
@@ -98,12 +114,8 @@ Result<Ref<Group>> admit_group(std::span<const std::byte> addresses) {
     }
     const std::string host(reinterpret_cast<const char*>(addresses.data()) + sizeof head,
                            head.host_bytes);
-    Peer& peer =
-        add_peer(head.name, host, addresses.subspan(sizeof head + host.size(), head.card_bytes));
-    if (peer.name.job != self().name.job && peer.alive()) {
-      GuestWatch::current()->guests[&peer].pid = head.pid;
-    }
-    members.push_back(&peer);
+    members.push_back(
+        &admit(head, host, addresses.subspan(sizeof head + host.size(), head.card_bytes)));
     addresses = addresses.subspan(head.bytes);
   } while (!addresses.empty());
   return Group::of(std::move(members));
@@ -122,6 +134,7 @@ void greet_guests(const Group& group) {
   greet_guests_in_doubt(group);
   for (const Peer* peer : group.members()) {
     if (GuestWatch::Guest* guest = guest_record(*peer)) guest->connected = true;
+    if (GuestWatch::current()) GuestWatch::current()->unmet.erase(peer);
   }
   // Without a standing connection, a guest's orderly end would look like its death.
   for (Peer* peer : group.members()) {

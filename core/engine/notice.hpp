@@ -8,7 +8,16 @@
 
 namespace bulkhead {
 
-enum class Topic : std::uint8_t { revoke, agreement, detector, abort, introduction, guest, count };
+enum class Topic : std::uint8_t {
+  revoke,
+  agreement,
+  detector,
+  abort,
+  introduction,
+  guest,
+  remote_memory,
+  count
+};
 
 // Copies the bytes if it cannot send them at once. Dropped if the peer is gone. Not to `self()`.
 void send_notice(Peer& to, Topic topic, std::span<const std::byte> bytes);

@@ -12,6 +12,7 @@ namespace {
 struct PeerTable {
   std::vector<Peer> own_job;
   std::unordered_map<std::uint64_t, Peer> other_jobs;
+  std::vector<decltype(other_jobs)::node_type> retired;
   std::vector<Peer*> all;
   std::vector<std::unique_ptr<std::string>> hosts;  // So that a name keeps its address.
 };
@@ -52,6 +53,11 @@ Peer& add_peer(ProcessName name, const std::string& host, std::span<const std::b
   Peer& peer = peer_table->other_jobs.emplace(name.packed(), std::move(record)).first->second;
   all.push_back(&peer);
   return peer;
+}
+
+void retire_name(const Peer& peer) {
+  auto& place = peer_table->retired.emplace_back();
+  place = peer_table->other_jobs.extract(peer.name.packed());
 }
 
 std::span<Peer* const> all_peers() {

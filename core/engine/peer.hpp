@@ -60,6 +60,8 @@ Peer& self();
 Peer* find_peer(ProcessName name);
 // Enters a process of another job. Gives the existing record if there is one. May throw.
 Peer& add_peer(ProcessName name, const std::string& host, std::span<const std::byte> card);
+// Frees the name of another job's process that was only presumed gone, for a new record. May throw.
+void retire_name(const Peer& peer);
 // In order of entry: first this job's ranks. Adding a peer invalidates the span.
 std::span<Peer* const> all_peers();
 const char* host_name(int node);

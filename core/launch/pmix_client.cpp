@@ -58,6 +58,12 @@ struct {
   bool abandoned;
 } pending_fence;
 
+// The same for spawns, which go one at a time.
+struct {
+  sem_t done;
+  pmix_status_t status;
+} pending_spawn;
+
 }  // namespace
 
 bool server_named() { return std::getenv("PMIX_NAMESPACE") && std::getenv("PMIX_RANK"); }
@@ -163,8 +169,8 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-Status spawn(const std::vector<SpawnedProgram>& programs,
-             const std::vector<std::string>& variables) {
+Status spawn(const std::vector<SpawnedProgram>& programs, const std::vector<std::string>& variables,
+             SpawnWaiter& waiter) {
   std::vector<char*> environment = c_strings(variables);
   std::vector<std::vector<char*>> arguments(programs.size());
   std::vector<pmix_info_t> hosts(programs.size());
@@ -184,9 +190,24 @@ Status spawn(const std::vector<SpawnedProgram>& programs,
     apps[i].ninfo = 1;
   }
   if (!connect().ok()) return fail(MPI_ERR_SPAWN, "the launcher's PMIx server does not answer");
-  pmix_nspace_t name;
-  const pmix_status_t status = PMIx_Spawn(nullptr, 0, apps.data(), apps.size(), name);
-  disconnect();
+  sem_init(&pending_spawn.done, 0, 0);
+  const auto on_done = [](pmix_status_t status, char* /*job*/, void* /*data*/) {
+    pending_spawn.status = status;
+    sem_post(&pending_spawn.done);
+  };
+  pmix_status_t status = PMIx_Spawn_nb(nullptr, 0, apps.data(), apps.size(), on_done, nullptr);
+  Status waited;
+  while (status == PMIX_SUCCESS && waited.ok()) {
+    const Nanoseconds end = monotonic_now() + 20 * millisecond;
+    const timespec deadline{end / second, end % second};
+    if (sem_clockwait(&pending_spawn.done, CLOCK_MONOTONIC, &deadline) == 0) {
+      status = pending_spawn.status;
+      break;
+    }
+    waited = waiter.check();
+  }
+  disconnect();  // Ends PMIx's thread, so no answer comes later.
+  BULKHEAD_TRY(waited);
   if (status == PMIX_SUCCESS) return {};
   return fail(MPI_ERR_SPAWN, "the launcher could not start %s (PMIx: %s)", apps[0].cmd,
               PMIx_Error_string(status));

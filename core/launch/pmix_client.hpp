@@ -33,8 +33,8 @@ Status put(const char* key, std::span<const std::byte> value);
 Status fence(bool collect, Nanoseconds timeout);
 
 // Connects for the while. `variables` are NAME=VALUE.
-Status spawn(const std::vector<SpawnedProgram>& programs,
-             const std::vector<std::string>& variables);
+Status spawn(const std::vector<SpawnedProgram>& programs, const std::vector<std::string>& variables,
+             SpawnWaiter& waiter);
 
 // Pointers into `texts`, and a null one.
 std::vector<char*> c_strings(const std::vector<std::string>& texts);

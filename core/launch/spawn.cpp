@@ -90,7 +90,7 @@ std::string library_prefix() {
 }
 
 Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port,
-                      bool replacements) {
+                      bool replacements, SpawnWaiter& waiter) {
   const std::lock_guard lock(spawn_mutex);
   const std::string parent = parent_variable + ("=" + parent_port);
   const std::string role = std::string(replacement_variable) + (replacements ? "=1" : "=0");
@@ -101,7 +101,7 @@ Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::st
   }
   std::vector<std::string> variables = variables_starting_with("BULKHEAD_");
   variables.insert(variables.end(), {parent, role});
-  BULKHEAD_TRY(pmix::spawn(programs, variables));
+  BULKHEAD_TRY(pmix::spawn(programs, variables, waiter));
   return 0;
 }
 

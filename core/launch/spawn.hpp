@@ -24,10 +24,19 @@ struct SpawnedProgram {
   std::string host;  // Empty: the launcher's choice.
 };
 
+// Asked now and then while the launcher works. An error ends the wait.
+class SpawnWaiter {
+ public:
+  virtual Status check() = 0;
+
+ protected:
+  ~SpawnWaiter() = default;
+};
+
 // Through the launcher. A program that has none starts an mpiexec, and gets its pid; otherwise 0.
 // A failure is MPI_ERR_SPAWN. May throw.
 Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port,
-                      bool replacements);
+                      bool replacements, SpawnWaiter& waiter);
 
 // MPI_ERR_SPAWN if the mpiexec that `spawn_job` gave has ended.
 Status check_spawner(int pid);

@@ -37,6 +37,18 @@ class FileOperation {
     return view.stream_at(access_.offset, bytes_).status();
   }
 
+  Status check_and_perform(Company company) {
+    const Status checked = check();
+    if (checked.ok()) return perform(company);
+    if (company == Company::alone || !file_->check_allows(access_.direction).ok()) return checked;
+    // The others may have found nothing wrong, and must not wait for this member.
+    char cause[256];
+    copy_string(cause, sizeof cause, take_cause(checked.code));
+    if (access_.where == Where::ordered) (void)take_position_in_order(0);
+    if (access_.direction == Direction::write) (void)write_together(*file_, checked, {}, {}, done_);
+    return fail(checked.code, "%s", cause);
+  }
+
   Status perform(Company company) {
     File& file = *file_;
     const bool together = company == Company::all;
@@ -58,11 +70,7 @@ class FileOperation {
     if (ready.ok() && converts && writes && bytes_ > 0) {
       ready = representation.convert(Direction::write, memory, access_.count, *type_, stored.get());
     }
-    if (together && writes) {
-      // A member that cannot write still takes part, so that nobody waits for it.
-      const Status status = write_together(file, data, ready.ok() ? *stream : FileRun{}, done_);
-      return ready.ok() ? status : ready;
-    }
+    if (together && writes) return write_together(file, ready, data, *stream, done_);
     BULKHEAD_TRY(ready);
     BULKHEAD_TRY(transfer_alone(file, access_.direction, data, *stream, done_));
     if (!converts || writes || done_ == 0) return {};
@@ -135,8 +143,7 @@ Status check_no_split(const File& file) {
 Status access_now(File& file, const FileAccess& access, Company company, StatusOut status) {
   if (company == Company::all) BULKHEAD_TRY(check_no_split(file));
   FileOperation operation(file, access);
-  BULKHEAD_TRY(operation.check());
-  const Status outcome = operation.perform(company);
+  const Status outcome = operation.check_and_perform(company);
   status.set({.bytes = operation.bytes_moved()});
   return outcome;
 }
@@ -162,8 +169,7 @@ Status access_with_request(File& file, const FileAccess& access, Company company
 Status begin_split(File& file, const FileAccess& access) {
   BULKHEAD_TRY(check_no_split(file));
   FileOperation operation(file, access);
-  BULKHEAD_TRY(operation.check());
-  BULKHEAD_TRY(operation.perform(Company::all));
+  BULKHEAD_TRY(operation.check_and_perform(Company::all));
   file.split = File::Split{access.direction, access.where, operation.bytes_moved()};
   return {};
 }

@@ -4,6 +4,9 @@
 #include <cstring>
 
 #include "collectives/collectives.hpp"
+#include "collectives/plan.hpp"
+#include "core/base/memory.hpp"
+#include "ft/ft.hpp"
 #include "mpi/io/transfer.hpp"
 
 namespace bulkhead {
@@ -22,7 +25,8 @@ struct WriteIntent {
   Count buffer_bytes = 0;
 };
 
-bool is_worth_gathering(std::vector<WriteIntent> intents) {
+// Puts them in order of offset, without the empty ones.
+bool is_worth_gathering(std::vector<WriteIntent>& intents) {
   if (std::any_of(intents.begin(), intents.end(),
                   [](const auto& one) { return one.forbids_gathering; })) {
     return false;
@@ -137,7 +141,6 @@ class Aggregation {
 
   Status write_part() {
     std::byte* const part = grown(assembled_, part_bytes_);
-    file_.unsynced = true;
     const Unlocked unlocked;
     const Count start = received_runs_[0].offset / part_bytes_ * part_bytes_;
     const std::byte* next = received_.data();
@@ -184,31 +187,52 @@ class Aggregation {
   std::vector<std::byte> assembled_;
 };
 
+Status write_gathered(File& file, Status ready, Data data, RunCursor& cursor,
+                      const WriteIntent& first, Count first_offset) {
+  // An aggregator on this machine may die before it has synced this member's bytes.
+  file.unsynced = true;
+  Status written;
+  try {
+    BULKHEAD_TRY(Aggregation(file, data, cursor, first).run(first_offset, written));
+  } catch (const std::bad_alloc&) {
+    return give_up_collective(*file.comm);
+  }
+  return settle(*file.comm, ready.ok() ? written : ready);
+}
+
 }  // namespace
 
-Status write_together(File& file, Data data, FileRun stream, Count& done) {
+Status write_together(File& file, Status ready, Data data, FileRun stream, Count& done) {
   Communicator& comm = *file.comm;
   const FileView view = file.view;
+  if (!ready.ok()) stream = {};
   RunCursor cursor(view, stream);
   const WriteIntent own{stream.length > 0 ? view.span_of(stream) : FileRun{},
                         cursor.typical_length(),
                         file.atomic || !file.hints.collective_buffering || !view.ascends,
                         file.hints.aggregators, file.hints.buffer_bytes};
   std::vector<WriteIntent> intents(comm.size());
-  BULKHEAD_TRY(allgather(comm, &own, intents.data(), sizeof own));
-  if (!is_worth_gathering(intents)) {
-    return settle(comm, transfer_alone(file, Direction::write, data, stream, done));
+  Status status = allgather(comm, &own, intents.data(), sizeof own);
+  const bool all_have_come = status.ok();
+  const WriteIntent first = intents[0];
+  if (all_have_come && !is_worth_gathering(intents)) {
+    if (ready.ok()) ready = transfer_alone(file, Direction::write, data, stream, done);
+    return settle(comm, ready);
   }
+  if (all_have_come)
+    status = write_gathered(file, ready, data, cursor, first, intents[0].span.offset);
 
-  Count first_offset = no_more_runs;
-  for (const WriteIntent& intent : intents) {
-    if (intent.span.length > 0) first_offset = std::min(first_offset, intent.span.offset);
-  }
-  Status written;
-  BULKHEAD_TRY(Aggregation(file, data, cursor, intents[0]).run(first_offset, written));
-  BULKHEAD_TRY(settle(comm, written));
-  done += stream.length;
-  return {};
+  // Each member votes as it leaves. One that has failed waits for the others' votes, so that a slow
+  // aggregator cannot put the old bytes over what it writes next.
+  const Ref<OutcomeRequest> leaving = [] {
+    const ReserveScope reserve;
+    return make<OutcomeRequest>();
+  }();
+  leaving->open(comm, AgreementSeries::library);
+  leaving->contribute(MPI_SUCCESS);
+  if (status.ok()) done += stream.length;
+  if (!status.ok() && all_have_come) leaving->wait();
+  return status;
 }
 
 }  // namespace bulkhead

@@ -22,10 +22,9 @@ void take_number(const Info& info, const char* key, int base, Count least, Count
 }
 
 Status change_size(File& file, Count size, Status (PosixFile::*change)(Count) const) {
-  BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_ARG));
   BULKHEAD_TRY(file.check_allows(Direction::write));
   BULKHEAD_TRY(file.check_not_sequential());
-  BULKHEAD_TRY(settle(*file.comm, {}, size, "size"));
+  BULKHEAD_TRY(settle(*file.comm, check_not_negative(size, "size", MPI_ERR_ARG), size, "size"));
   Status own;
   if (file.comm->rank() == 0) {
     file.unsynced = true;
@@ -66,17 +65,28 @@ Status File::check_not_sequential() const {
 }
 
 Status File::sync() {
-  if (!std::exchange(unsynced, false)) return {};
-  const Unlocked unlocked;
-  return descriptor.sync();
+  if (std::exchange(unsynced, false)) {
+    const Status status = [&] {
+      const Unlocked unlocked;
+      return descriptor.sync();
+    }();
+    if (!status.ok()) sync_error = status.code;
+    BULKHEAD_TRY(status);
+  }
+  if (sync_error == MPI_SUCCESS) return {};
+  return fail(sync_error, "earlier writes to \"%.150s\" did not reach storage", name.c_str());
 }
 
 Status settle(Communicator& comm, Status own, Count value, const char* name) {
   // The largest complement gives the smallest value.
   Count largest[] = {own.code, value, ~value};
+  char cause[256];
+  copy_string(cause, sizeof cause, own.ok() ? "" : take_cause(own.code));
   const Status status = allreduce(comm, largest, std::size(largest), MPI_MAX);
-  if (!status.ok()) return status;
-  if (!own.ok()) return own;
+  if (!own.ok() && (status.ok() || own.code != MPIX_ERR_PROC_FAILED)) {
+    return cause[0] == '\0' ? own : fail(own.code, "%s", cause);
+  }
+  BULKHEAD_TRY(status);
   if (largest[0] != MPI_SUCCESS) {
     return fail(static_cast<int>(largest[0]), "the call failed on another member of the group");
   }

@@ -42,7 +42,8 @@ class File : public ErrorScope {
   Status check_not_revoked() const;
   Status check_allows(Direction direction) const;
   Status check_not_sequential() const;
-  // Writes this process's changes to storage.
+  // Writes this process's changes to storage. Once that has failed it always does, since the
+  // kernel reports a loss only once.
   Status sync();
 
   Ref<Communicator> comm;  // Its own duplicate: revoking it revokes the file.
@@ -57,9 +58,11 @@ class File : public ErrorScope {
   std::optional<Split> split;
   bool atomic = false;
   bool unsynced = false;
+  int sync_error = MPI_SUCCESS;
 };
 
 // Collective: an error on one member becomes one on all, and so does a `value` that differs.
+// The caller's own error wins over a death or a revoke.
 Status settle(Communicator& comm, Status own, Count value = 0, const char* name = "");
 
 }  // namespace bulkhead

@@ -99,13 +99,11 @@ Status transfer_alone(File& file, Direction direction, Data data, FileRun stream
   const FileView view = file.view;
   LoneTransfer transfer(file.descriptor, view, data, stream, done);
   RangeLock lock;
-  std::optional<Unlocked> unlocked;
   file.unsynced |= writes;
   if (file.atomic) {
     BULKHEAD_TRY(lock.take(file.descriptor, view.span_of(stream), writes, *file.comm));
-  } else {
-    unlocked.emplace();
   }
+  const Unlocked unlocked;
   return writes ? transfer.write() : transfer.read();
 }
 

@@ -101,14 +101,14 @@ Status close_on_all(File& file) {
   Status own = file.sync();
   if (const Status closed = file.descriptor.close(); own.ok()) own = closed;
   const Status outcome = settle(*file.comm, own);
-  // After a failure nobody knows who is left to tidy up, so all do.
   const bool intact = damage_of(*file.comm) == MPI_SUCCESS;
-  const bool tidies = !intact || file.comm->rank() == 0;
-  if (tidies) file.shared_pointer.remove_hidden_file();
+  file.shared_pointer.close(*file.comm, intact);
   if (!(file.mode & MPI_MODE_DELETE_ON_CLOSE)) return outcome;
-  const Status removed = tidies ? remove_file(file.path) : Status{};
-  const Status all_removed = settle(*file.comm, removed);
-  return outcome.ok() ? all_removed : outcome;
+  const bool removes = intact && file.comm->rank() == 0;
+  const Status removed = settle(*file.comm, removes ? remove_file(file.path) : Status{});
+  // After a failure nobody knows who is left to remove it, so all do.
+  if (damage_of(*file.comm) != MPI_SUCCESS && !removed.ok()) unlink(file.path.c_str());
+  return outcome.ok() ? removed : outcome;
 }
 
 }  // namespace

@@ -44,9 +44,11 @@ Result<Count> byte_offset(const FileView& view, Count position) {
 
 Result<Count> chosen_displacement(File& file, Count disp) {
   if (!(file.mode & MPI_MODE_SEQUENTIAL)) return disp;
+  Status own;
   if (disp != MPI_DISPLACEMENT_CURRENT) {
-    return fail(MPI_ERR_ARG, "with MPI_MODE_SEQUENTIAL, disp must be MPI_DISPLACEMENT_CURRENT");
+    own = fail(MPI_ERR_ARG, "with MPI_MODE_SEQUENTIAL, disp must be MPI_DISPLACEMENT_CURRENT");
   }
+  BULKHEAD_TRY(settle(*file.comm, own));
   return found_by_first(file, [&] {
     Result<Count> position = file.shared_pointer.add(0, *file.comm);
     return position ? byte_offset(file.view, *position) : position;
@@ -62,13 +64,13 @@ Ref<Datatype> hand_out(const Ref<Datatype>& type) {
 
 Status file_set_view(File& fh, Count disp, Datatype& etype, Datatype& filetype, const char* datarep,
                      const Info& info) {
-  if (fh.split) return fail(MPI_ERR_IO, "a split collective on the file has not ended");
   Result<Count> displacement = chosen_displacement(fh, disp);
   if (!displacement) return displacement.status();
   Result<FileView> view = FileView::make(*displacement, etype, filetype, datarep);
   if (view && view->overlaps && !(fh.mode & MPI_MODE_RDONLY)) {
     view = fail(MPI_ERR_IO, "filetype overlaps itself, which needs MPI_MODE_RDONLY");
   }
+  if (fh.split) view = fail(MPI_ERR_IO, "a split collective on the file has not ended");
   BULKHEAD_TRY(settle(*fh.comm, view.status(), view->etype_bytes, "the size of etype"));
   fh.view = std::move(*view);
   fh.position = 0;

@@ -1,13 +1,16 @@
 #include "mpi/io/posix_file.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
 #include "core/engine/progress.hpp"
+#include "core/launch/settings.hpp"
 
 namespace bulkhead {
 namespace {
@@ -61,6 +64,15 @@ int set_range_lock(int number, FileRun run, short type) {
   return despite_signals([&] { return fcntl(number, F_OFD_SETLK, &lock); }) == 0 ? 0 : errno;
 }
 
+// Such a process may be frozen and not gone, and then its locks stand.
+bool has_lost_a_silent_member(const Communicator& comm) {
+  if (comm.failed_count() == 0) return false;
+  const auto members = comm.group().members();
+  return std::any_of(members.begin(), members.end(), [](const Peer* peer) {
+    return peer->dead() && peer->cause != DeathCause::ended;
+  });
+}
+
 }  // namespace
 
 Status file_error(int number, const char* action, const std::string& path) {
@@ -68,31 +80,43 @@ Status file_error(int number, const char* action, const std::string& path) {
               std::strerror(number));
 }
 
-PosixFile::~PosixFile() {
-  if (is_open()) ::close(number_);
-}
-
 Status PosixFile::open(const std::string& path, int flags, mode_t permissions) {
   path_ = path;
   // Without O_NONBLOCK, a FIFO would make this wait for ever. It means nothing to a file.
-  number_ = despite_signals(
-      [&] { return ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, permissions); });
-  if (number_ < 0) return file_error(errno, "open", path_);
+  descriptor_ = Descriptor(despite_signals([&] {
+    return ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, permissions);
+  }));
+  if (!descriptor_) return file_error(errno, "open", path_);
   struct stat facts {};
-  if (fstat(number_, &facts) != 0) return file_error(errno, "examine", path_);
+  if (fstat(number(), &facts) != 0) return file_error(errno, "examine", path_);
   if (S_ISDIR(facts.st_mode)) return file_error(EISDIR, "open", path_);
+  is_regular_ = S_ISREG(facts.st_mode);
+  read_size_limit();
   return S_ISFIFO(facts.st_mode) ? file_error(ESPIPE, "open", path_) : Status{};
 }
 
 Status PosixFile::close() {
-  if (::close(std::exchange(number_, -1)) == 0 || errno == EINTR) return {};
-  return file_error(errno, "close", path_);
+  return descriptor_.close() == 0 || errno == EINTR ? Status{} : file_error(errno, "close", path_);
+}
+
+void PosixFile::read_size_limit() const {
+  rlimit limit{};
+  if (!is_regular_ || getrlimit(RLIMIT_FSIZE, &limit) != 0) return;
+  size_limit_.store(static_cast<Count>(std::min<rlim_t>(limit.rlim_cur, INT64_MAX)),
+                    std::memory_order_relaxed);
+}
+
+// The kernel would answer with SIGXFSZ.
+Status PosixFile::check_size_limit(Count end, const char* action) const {
+  if (end <= size_limit_.load(std::memory_order_relaxed)) return {};
+  read_size_limit();
+  return end <= size_limit_ ? Status{} : file_error(EFBIG, action, path_);
 }
 
 Status PosixFile::read(FileRun run, std::byte* to, Count& done) const {
   for (Count at = 0; at < run.length;) {
     const ssize_t got =
-        despite_signals([&] { return pread(number_, to + at, run.length - at, run.offset + at); });
+        despite_signals([&] { return pread(number(), to + at, run.length - at, run.offset + at); });
     if (got < 0) return file_error(errno, "read", path_);
     if (got == 0) break;
     at += got;
@@ -103,8 +127,11 @@ Status PosixFile::read(FileRun run, std::byte* to, Count& done) const {
 
 Status PosixFile::write(FileRun run, const std::byte* from, Count& done) const {
   for (Count at = 0; at < run.length;) {
+    // A write that starts below the limit is only cut short.
+    if (at > 0) read_size_limit();
+    BULKHEAD_TRY(check_size_limit(run.offset + at + 1, "write"));
     const ssize_t put = despite_signals(
-        [&] { return pwrite(number_, from + at, run.length - at, run.offset + at); });
+        [&] { return pwrite(number(), from + at, run.length - at, run.offset + at); });
     if (put <= 0) return file_error(put < 0 ? errno : EIO, "write", path_);
     at += put;
     done += put;
@@ -113,45 +140,59 @@ Status PosixFile::write(FileRun run, const std::byte* from, Count& done) const {
 }
 
 Result<Count> PosixFile::size() const {
-  const Count end = lseek(number_, 0, SEEK_END);
+  const Count end = lseek(number(), 0, SEEK_END);
   if (end < 0) return file_error(errno, "measure", path_);
   return end;
 }
 
 Status PosixFile::resize(Count size) const {
-  if (despite_signals([&] { return ftruncate(number_, size); }) == 0) return {};
+  read_size_limit();
+  Result<Count> old_size = this->size();
+  if (old_size && size > *old_size) BULKHEAD_TRY(check_size_limit(size, "resize"));
+  if (despite_signals([&] { return ftruncate(number(), size); }) == 0) return {};
   return file_error(errno, "resize", path_);
 }
 
 Status PosixFile::reserve(Count size) const {
+  read_size_limit();
+  BULKHEAD_TRY(check_size_limit(size, "reserve storage for"));
   int error = size == 0 ? 0 : EINTR;
-  while (error == EINTR) error = posix_fallocate(number_, 0, size);
+  while (error == EINTR) error = posix_fallocate(number(), 0, size);
   return error == 0 ? Status{} : file_error(error, "reserve storage for", path_);
 }
 
 Status PosixFile::sync() const {
   // A device may have nothing to write out.
-  if (despite_signals([&] { return fdatasync(number_); }) == 0 || errno == EINVAL) return {};
+  if (despite_signals([&] { return fdatasync(number()); }) == 0 || errno == EINVAL) return {};
   return file_error(errno, "write out", path_);
 }
 
 RangeLock::~RangeLock() {
-  if (number_ >= 0) set_range_lock(number_, run_, F_UNLCK);
+  if (!file_) return;
+  set_range_lock(file_->number(), run_, F_UNLCK);
+  file_->locked_ = false;
+  note_activity();
 }
 
-Status RangeLock::take(const PosixFile& file, FileRun run, bool exclusive,
-                       const Communicator& comm) {
+Status RangeLock::take(PosixFile& file, FileRun run, bool exclusive, const Communicator& comm) {
   int error = 0;
+  Nanoseconds give_up_at = INT64_MAX;
   const auto is_held_by_another = [&] { return error == EAGAIN || error == EACCES; };
   wait_until(
       [&] {
-        error = set_range_lock(file.number_, run, exclusive ? F_WRLCK : F_RDLCK);
-        return !is_held_by_another() || comm.revoked();
+        error = file.locked_ ? EAGAIN
+                             : set_range_lock(file.number(), run, exclusive ? F_WRLCK : F_RDLCK);
+        if (!is_held_by_another() || comm.revoked()) return true;
+        if (give_up_at == INT64_MAX && !file.locked_ && has_lost_a_silent_member(comm)) {
+          give_up_at = monotonic_now() + std::max(settings().failure_timeout, second);
+        }
+        return monotonic_now() >= give_up_at;
       },
       {.comm = &comm});
-  if (is_held_by_another()) return comm.explain(MPIX_ERR_REVOKED);
+  if (is_held_by_another()) return comm.explain(MPIX_ERR_PROC_FAILED);
   if (error != 0) return file_error(error, "lock", file.path_);
-  number_ = file.number_;
+  file.locked_ = true;
+  file_ = &file;
   run_ = run;
   return {};
 }

@@ -3,9 +3,11 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <string>
 
 #include "core/engine/communicator.hpp"
+#include "transports/network/descriptor.hpp"
 
 namespace bulkhead {
 
@@ -23,14 +25,9 @@ struct FileRun {
 // Nothing here lets go of the engine lock, or needs it, unless it says so.
 class PosixFile {
  public:
-  PosixFile() = default;
-  PosixFile(const PosixFile&) = delete;
-  PosixFile& operator=(const PosixFile&) = delete;
-  ~PosixFile();
-
   Status open(const std::string& path, int flags, mode_t permissions);
   Status close();
-  bool is_open() const { return number_ >= 0; }
+  bool is_open() const { return static_cast<bool>(descriptor_); }
 
   // Both add what they moved to `done`, after an error too. A read is short only at the end.
   Status read(FileRun run, std::byte* to, Count& done) const;
@@ -44,12 +41,18 @@ class PosixFile {
  private:
   friend class RangeLock;
 
-  int number_ = -1;
+  int number() const { return descriptor_.get(); }
+  void read_size_limit() const;
+  Status check_size_limit(Count end, const char* action) const;
+
+  Descriptor descriptor_;  // A forked child's copy would keep a dead rank's lock in force.
   std::string path_;
+  bool is_regular_ = false;
+  bool locked_ = false;  // The kernel's locks do not keep this process's threads apart.
+  mutable std::atomic<Count> size_limit_{INT64_MAX};
 };
 
-// A lock that the kernel drops when its holder dies. It does not keep this process's own threads
-// apart, so hold the engine lock for as long.
+// A lock that the kernel drops when its holder dies. Take and drop it under the engine lock.
 class RangeLock {
  public:
   RangeLock() = default;
@@ -57,11 +60,11 @@ class RangeLock {
   RangeLock& operator=(const RangeLock&) = delete;
   ~RangeLock();
 
-  // Waits, unless `comm` is revoked.
-  Status take(const PosixFile& file, FileRun run, bool exclusive, const Communicator& comm);
+  // Waits, unless `comm` is revoked or a member that fell silent seems to hold the lock.
+  Status take(PosixFile& file, FileRun run, bool exclusive, const Communicator& comm);
 
  private:
-  int number_ = -1;
+  PosixFile* file_ = nullptr;
   FileRun run_;
 };
 

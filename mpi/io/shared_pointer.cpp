@@ -9,7 +9,10 @@
 #include <cstdio>
 
 #include "collectives/collectives.hpp"
+#include "collectives/plan.hpp"
+#include "core/base/memory.hpp"
 #include "core/engine/node_heap.hpp"
+#include "ft/ft.hpp"
 
 namespace bulkhead {
 namespace {
@@ -17,6 +20,19 @@ namespace {
 std::atomic<Count>& word_in(const SharedSegment& segment) {
   return *reinterpret_cast<std::atomic<Count>*>(segment.base());
 }
+
+// Removes a file once every living member has voted for that, or the process finalizes.
+class Removal final : public OutcomeRequest, private RequestListener {
+ public:
+  explicit Removal(std::string path) : path_(std::move(path)) { listener = this; }
+
+ private:
+  void on_complete(Request& /*request*/) override {
+    if (damage_of(comm()) != MPI_SUCCESS || comm().rank() == 0) ::unlink(path_.c_str());
+  }
+
+  std::string path_;
+};
 
 }  // namespace
 
@@ -89,8 +105,16 @@ Status SharedPointer::reset(Count position, const Communicator& comm) {
   return {};
 }
 
-void SharedPointer::remove_hidden_file() const {
-  if (!hidden_path_.empty()) unlink(hidden_path_.c_str());
+// A member that went on without the hidden file would start again from the first position. After
+// a failure each member removes it, since any other may die first.
+void SharedPointer::close(Communicator& comm, bool together) {
+  if (hidden_path_.empty()) return;
+  (void)hidden_file_.close();
+  if (together && comm.rank() == 0) unlink(hidden_path_.c_str());
+  const ReserveScope reserve;
+  const Ref<Removal> removal = make<Removal>(std::move(hidden_path_));
+  removal->open(comm, AgreementSeries::program);
+  removal->contribute(MPI_SUCCESS);
 }
 
 }  // namespace bulkhead

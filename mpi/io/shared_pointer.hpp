@@ -15,7 +15,8 @@ class SharedPointer {
   Result<Count> add(Count distance, const Communicator& comm);
   // Every member calls it, and none uses the pointer until all have.
   Status reset(Count position, const Communicator& comm);
-  void remove_hidden_file() const;
+  // Every member calls it. `together`: all have ended their accesses. Does not wait.
+  void close(Communicator& comm, bool together);
 
  private:
   Status share_word(Communicator& comm);

@@ -9,7 +9,8 @@ namespace bulkhead {
 Status transfer_alone(File& file, Direction direction, Data data, FileRun stream, Count& done);
 
 // Collective. When the members' runs are short and interleaved, a few members gather them and make
-// long writes. All members get the same outcome.
-Status write_together(File& file, Data data, FileRun stream, Count& done);
+// long writes. All members get the same outcome, so one that is not `ready` fails the call for
+// all. After an error no living member still writes the caller's bytes.
+Status write_together(File& file, Status ready, Data data, FileRun stream, Count& done);
 
 }  // namespace bulkhead

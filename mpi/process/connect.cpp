@@ -95,6 +95,7 @@ class Joining final : public Rendezvous {
  public:
   explicit Joining(int socket) : socket_(socket) {}
   Result<int> reach(Status /*own*/, const Patience& /*patience*/) override { return socket_; }
+  bool is_simultaneous() const override { return false; }
 
  private:
   int socket_;

@@ -6,23 +6,33 @@
 #include <cstring>
 
 #include "core/engine/progress.hpp"
+#include "core/launch/settings.hpp"
 
 namespace bulkhead {
+namespace {
+
+constexpr int slice_milliseconds = 20;
+// The other side may first have to sit out the silence of some of its own members.
+constexpr int timeouts_for_an_answer = 4;
+
+}  // namespace
+
+Status Patience::check() const {
+  if (comm) {
+    progress();
+    if (comm->revoked()) return comm->explain(MPIX_ERR_REVOKED);
+  }
+  if (monotonic_now() < deadline) return {};
+  return fail(MPI_ERR_PORT, "the other side did not come in time");
+}
 
 Status wait_for_sockets(std::span<pollfd> sockets, const Patience& patience) {
-  constexpr int slice_milliseconds = 20;
   int ready = 0;
   {
     const Unlocked unlocked;  // The service thread takes over.
     ready = poll(sockets.data(), sockets.size(), slice_milliseconds);
   }
-  if (ready > 0) return {};
-  if (patience.comm) {
-    progress();
-    if (patience.comm->revoked()) return patience.comm->explain(MPIX_ERR_REVOKED);
-  }
-  if (monotonic_now() < patience.deadline) return {};
-  return fail(MPI_ERR_PORT, "the other side did not come in time");
+  return ready > 0 ? Status{} : patience.check();
 }
 
 Status transfer(int socket, std::span<const std::byte> out, std::span<std::byte> in,
@@ -30,7 +40,9 @@ Status transfer(int socket, std::span<const std::byte> out, std::span<std::byte>
   const auto is_broken = [](ssize_t moved) {
     return moved == 0 || (moved < 0 && errno != EAGAIN && errno != EINTR);
   };
-  for (;;) {
+  const Nanoseconds longest_silence =
+      patience.answer_is_due ? timeouts_for_an_answer * settings().failure_timeout : 0;
+  for (Nanoseconds silence = 0;;) {
     const ssize_t sent =
         out.empty() ? 0 : send(socket, out.data(), out.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (!out.empty() && is_broken(sent)) break;
@@ -41,7 +53,14 @@ Status transfer(int socket, std::span<const std::byte> out, std::span<std::byte>
     if (out.empty() && in.empty()) return {};
     pollfd wanted{socket,
                   static_cast<short>((out.empty() ? 0 : POLLOUT) | (in.empty() ? 0 : POLLIN)), 0};
+    const Nanoseconds start = monotonic_now();
     BULKHEAD_TRY(wait_for_sockets({&wanted, 1}, patience));
+    // Time for which this process was stopped does not count.
+    silence += std::min(monotonic_now() - start, slice_milliseconds * millisecond);
+    if (wanted.revents != 0) silence = 0;
+    if (longest_silence != 0 && silence > longest_silence) {
+      return fail(MPIX_ERR_PROC_FAILED, "the other side's root has fallen silent");
+    }
   }
   return fail(MPIX_ERR_PROC_FAILED, "the other side's root has gone");
 }

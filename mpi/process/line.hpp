@@ -12,6 +12,9 @@ namespace bulkhead {
 struct Patience {
   const Communicator* comm = nullptr;  // Its revocation.
   Nanoseconds deadline = INT64_MAX;    // Gives MPI_ERR_PORT.
+  bool answer_is_due = false;          // The other root's silence counts as its failure.
+
+  Status check() const;
 };
 
 // Returns when a socket is ready, or after a short while. Other traffic goes on meanwhile.

@@ -77,7 +77,8 @@ class Meeting {
       Result<int> reached = rendezvous_.reach(own, {&comm_});
       BULKHEAD_TRY(reached.status());
       line_ = *reached;
-      swapped = swap_values(line_, offer, theirs_, {&comm_});
+      swapped = swap_values(line_, offer, theirs_,
+                            {.comm = &comm_, .answer_is_due = rendezvous_.is_simultaneous()});
     } while (swapped.code == MPIX_ERR_PROC_FAILED && rendezvous_.has_alternatives());
     BULKHEAD_TRY(swapped);
     if (theirs_.version != offer.version || theirs_.address_bytes > offer.most_address_bytes) {
@@ -87,7 +88,7 @@ class Meeting {
     if (theirs_.error != MPI_SUCCESS) return other_side_failed(theirs_.error);
     if (offer.range.first.origin < theirs_.range.first.origin) theirs_.range = offer.range;
     their_addresses_.resize(theirs_.address_bytes);
-    return transfer(line_, addresses, their_addresses_, {&comm_});
+    return transfer(line_, addresses, their_addresses_, {.comm = &comm_, .answer_is_due = true});
   }
 
   Status make_intercommunicator(Status own) {
@@ -112,8 +113,9 @@ class Meeting {
   Status swap_verdicts(Status own) {
     if (line_ < 0) return own;
     std::int32_t verdict = MPI_SUCCESS;
-    // A revocation does not end this wait: the other side's answer is certain to come.
-    const Status swapped = swap_values(line_, std::int32_t{own.code}, verdict, {});
+    // A revocation does not end this wait: the other side may succeed.
+    const Status swapped =
+        swap_values(line_, std::int32_t{own.code}, verdict, {.answer_is_due = true});
     BULKHEAD_TRY(own);
     in_doubt_ = !swapped.ok();
     BULKHEAD_TRY(swapped);

@@ -13,6 +13,8 @@ class Rendezvous {
   virtual Result<int> reach(Status own, const Patience& patience) = 0;
   // Whether to reach for another, if the other end hangs up before it has said anything.
   virtual bool has_alternatives() const { return false; }
+  // Whether the other root is in its call too, once it has been reached.
+  virtual bool is_simultaneous() const { return true; }
 
  protected:
   ~Rendezvous() = default;

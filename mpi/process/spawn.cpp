@@ -64,7 +64,7 @@ Result<SpawnedProgram> read_program(const char* command, char** arguments, int r
   return program;
 }
 
-class Spawning final : public Rendezvous {
+class Spawning final : public Rendezvous, private SpawnWaiter {
  public:
   explicit Spawning(const SpawnOrder& order) : order_(order) {}
 
@@ -80,16 +80,15 @@ class Spawning final : public Rendezvous {
     BULKHEAD_TRY(programs.status());
     Port port;
     BULKHEAD_TRY(port.open());
+    const Nanoseconds timeout = settings().start_timeout;
+    patience_ = {patience.comm, timeout == 0 ? INT64_MAX : monotonic_now() + timeout};
     Result<int> spawner = [&] {
       const Unlocked unlocked;
-      return spawn_job(*programs, port.name(), order_.replacements);
+      return spawn_job(*programs, port.name(), order_.replacements, *this);
     }();
-    BULKHEAD_TRY(spawner.status());
-    pass_point(Point::spawn_launched);
-    const Nanoseconds timeout = settings().start_timeout;
+    if (spawner) pass_point(Point::spawn_launched);
     Result<Descriptor> accepted =
-        port.accept({patience.comm, timeout == 0 ? INT64_MAX : monotonic_now() + timeout},
-                    check_spawner, *spawner);
+        spawner ? port.accept(patience_, check_spawner, *spawner) : spawner.status();
     if (accepted.status().code == MPI_ERR_PORT) {
       return fail(MPI_ERR_SPAWN, "the new processes did not call MPI_Init within %s",
                   duration_text(timeout).c_str());
@@ -100,6 +99,11 @@ class Spawning final : public Rendezvous {
   }
 
  private:
+  Status check() override {
+    const EngineLock lock;
+    return patience_.check();
+  }
+
   Result<std::vector<SpawnedProgram>> read_order() const {
     if (order_.count < 1 || !order_.commands || !order_.ranks) {
       return fail(MPI_ERR_ARG, "count is %d, or an array is null", order_.count);
@@ -119,6 +123,7 @@ class Spawning final : public Rendezvous {
   }
 
   const SpawnOrder order_;
+  Patience patience_;
   Descriptor socket_;
 };
 

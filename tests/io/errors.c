@@ -2,7 +2,6 @@
  */
 // run: -n 3
 #define _POSIX_C_SOURCE 200809L
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "scratch_file.h"
@@ -45,6 +44,28 @@ static void bad_arguments(MPI_File file) {
   OK(MPI_File_close(&other));
 }
 
+static void one_member_has_bad_arguments(MPI_File file) {
+  const int bad = rank == 1;
+  CHECK_CLASS(MPI_File_write_at_all(file, -bad, words, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_ARG);
+  CHECK_CLASS(MPI_File_write_ordered(file, words, 4 - bad, MPI_CHAR, MPI_STATUS_IGNORE),
+              MPI_ERR_TYPE);
+  CHECK_CLASS(MPI_File_write_all_begin(file, words, 4 - bad, MPI_CHAR), MPI_ERR_TYPE);
+  CHECK_CLASS(MPI_File_read_ordered(file, words, 4 - bad, MPI_CHAR, MPI_STATUS_IGNORE),
+              bad ? MPI_ERR_TYPE : MPI_SUCCESS);
+  CHECK_CLASS(MPI_File_set_size(file, -bad), MPI_ERR_ARG);
+  OK(MPI_File_set_size(file, 0));
+}
+
+/* Each rank starts its call only when the rank before it has started its own. */
+static void nonblocking_collectives_wait_for_nobody(MPI_File file) {
+  MPI_Request requests[2];
+  if (rank > 0) OK(MPI_Recv(NULL, 0, MPI_INT, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+  OK(MPI_File_iwrite_at_all(file, rank, words, 1, MPI_INT, &requests[0]));
+  OK(MPI_File_iread_all(file, words + 1, 1, MPI_INT, &requests[1]));
+  if (rank + 1 < size) OK(MPI_Send(NULL, 0, MPI_INT, rank + 1, 0, MPI_COMM_WORLD));
+  OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+}
+
 /* Rank 0 alone may not write far, and it is the one that writes for all. */
 static void short_writes(MPI_File file) {
   MPI_Datatype every_third;
@@ -55,13 +76,15 @@ static void short_writes(MPI_File file) {
   OK(MPI_File_get_size(file, &bytes));
   CHECK_EQ(bytes, 100);
   OK(MPI_Barrier(MPI_COMM_WORLD));
-  signal(SIGXFSZ, SIG_IGN);
   getrlimit(RLIMIT_FSIZE, &limit);
   if (rank == 0) {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4000, limit.rlim_max});
     CHECK_CLASS(MPI_File_write_at(file, 0, words, 3000, MPI_INT, &status), MPI_ERR_QUOTA);
     CHECK_EQ(count_in(&status, MPI_INT), 1000);
+    CHECK_CLASS(MPI_File_write_at(file, 2000, words, 1, MPI_INT, &status), MPI_ERR_QUOTA);
   }
+  CHECK_CLASS(MPI_File_set_size(file, 5000), MPI_ERR_QUOTA);
+  CHECK_CLASS(MPI_File_preallocate(file, 5000), MPI_ERR_QUOTA);
   MPI_Type_create_resized(MPI_INT, 0, 3 * sizeof(int), &every_third);
   MPI_Type_commit(&every_third);
   OK(MPI_File_set_view(file, rank * sizeof(int), MPI_INT, every_third, "native", MPI_INFO_NULL));
@@ -113,6 +136,8 @@ int main(int argc, char** argv) {
   open_fails(path, MPI_MODE_RDWR | MPI_MODE_CREATE | MPI_MODE_EXCL, MPI_ERR_FILE_EXISTS);
   open_fails(rank == 2 ? "" : path, MPI_MODE_RDONLY, MPI_ERR_NO_SUCH_FILE);
   bad_arguments(file);
+  one_member_has_bad_arguments(file);
+  nonblocking_collectives_wait_for_nobody(file);
   short_writes(file);
   a_full_device();
   a_member_revokes_instead_of_opening();

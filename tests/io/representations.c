@@ -69,7 +69,7 @@ int main(int argc, char** argv) {
   write_columns(file, "tiny", 1);
   long too_large_on_one = 1000 * rank;
   CHECK_CLASS(MPI_File_write_all(file, &too_large_on_one, 1, MPI_LONG, MPI_STATUS_IGNORE),
-              rank ? MPI_ERR_CONVERSION : MPI_SUCCESS);
+              MPI_ERR_CONVERSION);
   OK(MPI_File_close(&file));
   return finish_with_folder(0);
 }

@@ -62,6 +62,20 @@ def test_a_port_ignores_callers_without_its_key(bulkhead, service, names):
         assert server.wait(60) == 0
 
 
+@pytest.mark.parametrize("trouble, caller_flags, caller_ends", [
+    ("again", "-n 3 --inject kill:rank=0,point=meeting_offered", True),
+    ("stopped", "-n 1 --inject hang:rank=0,point=meeting_offered", False),
+    ("silence", "-n 1", False)])
+def test_a_troubled_meeting(bulkhead, trouble, caller_flags, caller_ends):
+    program = bulkhead.compile(HERE / "troubled_meetings.c")
+    env = {"BULKHEAD_FAILURE_TIMEOUT": "500ms"}
+    with started(bulkhead, env, "-n", 2, program, "accept", trouble) as server:
+        port = server.stdout.readline().strip()
+        with started(bulkhead, env, *caller_flags.split(), program, port, trouble) as caller:
+            assert server.wait(70) == 0
+            assert not caller_ends or caller.wait(70) == 0
+
+
 def test_join(bulkhead, service):
     one, other = socket.socketpair()
     with one, other, started(bulkhead, {}, service, "join", one.fileno(),

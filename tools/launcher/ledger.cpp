@@ -117,6 +117,10 @@ void Ledger::on_report(const Report& report, std::string_view text) {
       if (Process* subject = find(report.job, report.rank)) on_report_about(*subject, report);
       return;
     case ReportKind::abort_job:
+      if (!sender.joined) {  // Its parents get an error, and may go on.
+        if (job.birth != Birth::failed && !text.empty()) output_.say(std::string(text));
+        return fail_birth(sender.job);
+      }
       return end_job(abort_exit_status(report.value), std::string(text));
     case ReportKind::abort_self:
       sender.abort_code = report.value;

@@ -1,6 +1,8 @@
 // Ranks on this machine, as our own children.
 #include <sys/resource.h>
 
+#include <algorithm>
+
 #include "core/launch/abort.hpp"
 #include "core/launch/spawn.hpp"
 #include "core/launch/words.hpp"
@@ -116,9 +118,14 @@ class LocalRanks final : public Ranks {
   // Answers spawns, kills what must not go on, and forgets the jobs that are over.
   void tend_jobs() {
     std::set<int> populated;
+    // A child that is stuck on its way to its parents must not keep the job from ending.
+    const bool parents_are_gone = std::none_of(running_.begin(), running_.end(), [&](auto& entry) {
+      return ledger_.processes()[entry.second].joined;
+    });
     for (const auto& [child, index] : running_) {
       const Ledger::Process& process = ledger_.processes()[index];
       populated.insert(process.job);
+      if (parents_are_gone) ledger_.fail_birth(process.job);
       // A rank's own neighbours kill it for its silence, but those of another job cannot.
       const bool cut_off = process.silent && process.noticed_at != 0;
       if (cut_off || ledger_.birth_of(process.job) == Ledger::Birth::failed) kill(child, SIGKILL);

@@ -37,14 +37,17 @@ Descriptor::Descriptor(int number) : number_(number) {
   owned_descriptors[number / 64] |= descriptor_bit(number);
 }
 
-Descriptor::~Descriptor() {
-  if (number_ < 0) return;
-  if (number_ < tracked_descriptors) {
-    const std::uint64_t bit = descriptor_bit(number_);
-    const bool closed_at_fork = !(owned_descriptors[number_ / 64].fetch_and(~bit) & bit);
-    if (closed_at_fork) return;
+Descriptor::~Descriptor() { close(); }
+
+int Descriptor::close() {
+  const int number = std::exchange(number_, -1);
+  if (number < 0) return 0;
+  if (number < tracked_descriptors) {
+    const std::uint64_t bit = descriptor_bit(number);
+    const bool closed_at_fork = !(owned_descriptors[number / 64].fetch_and(~bit) & bit);
+    if (closed_at_fork) return 0;
   }
-  close(number_);
+  return ::close(number);
 }
 
 void Descriptor::set_option(int level, int option, int value) const {

@@ -18,6 +18,9 @@ class Descriptor {
   }
   ~Descriptor();
 
+  // For a file, whose last errors may show only here. Gives what close(2) does.
+  int close();
+
   int get() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
