@@ -45,9 +45,10 @@ def generate_sources(suite: Path) -> None:
     done.touch()
 
 
-def interface_digest(prefix: Path) -> str:
+def digest(suite: Path, prefix: Path) -> str:
     """Unlike the C binaries, these depend on the installation's declarations."""
-    files = sorted([*prefix.glob("include/*.mod"), *prefix.glob("include/mpif.h")])
+    files = sorted([*prefix.glob("include/*.mod"), *prefix.glob("include/mpif.h"),
+                    *suite.glob("util/mtest_f*.f"), *suite.glob("util/mtest_f*.f90")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 

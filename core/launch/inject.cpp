@@ -133,11 +133,13 @@ bool watches_calls = false;
 bool watches_points = false;
 
 void visit_call(const char* name, void* return_address) noexcept {
-  record_site(name, return_address);
+  void* site = nullptr;
+  const auto find_site = [&] { return site ? site : site = program_call_site(return_address); };
+  if (is_recording_sites()) record_site(name, find_site());
   for (Shot& shot : armed.load()->shots) {
     if (shot.event.trigger != Injection::Trigger::call || shot.triggered) continue;
     if (!shot.event.call.empty() && !same_call(shot.event.call, name)) continue;
-    if (shot.event.site_offset == 0 || is_at_site(shot, return_address)) count_visit(shot);
+    if (shot.event.site_offset == 0 || is_at_site(shot, find_site())) count_visit(shot);
   }
 }
 

@@ -65,6 +65,14 @@ def test_the_example_survives_a_kill(bulkhead, build):
     assert killed.stdout == "resuming from step 200\n" + plain
 
 
+def test_the_sweep_finds_fortran_source_lines(bulkhead, build):
+    source = ROOT / "examples/rod.f90"
+    done = bulkhead.run(bulkhead.prefix / "bin/bulkhead-sweep", "-n", 3, "--calls", "MPI_Reduce",
+                        build(source, flags=["-g"]))
+    line = source.read_text().partition("call MPI_Reduce")[0].count("\n") + 1
+    assert f"rod.f90:{line} " in done.stdout, done.stdout + done.stderr
+
+
 def test_the_library_has_every_procedure_of_the_modules(bulkhead, build):
     listing = bulkhead.run("nm", "-D", "--defined-only", bulkhead.prefix / "lib/libmpifort_abi.so")
     exported = {line.split()[-1] for line in listing.stdout.splitlines()}
