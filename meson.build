@@ -59,14 +59,26 @@ library = shared_library('mpi_abi',
   soversion: 1,
   install: true)
 
-import('pkgconfig').generate(name: 'bulkhead', description: 'Fault-tolerant MPI and OpenSHMEM',
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(name: 'bulkhead', description: 'Fault-tolerant MPI and OpenSHMEM',
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lmpi_abi'])
 
 # Sets `gfortran`, which may be a program that was not found.
 subdir('mpi/fortran')
+if gfortran.found()
+  pkgconfig.generate(name: 'bulkhead-fortran', description: 'Fault-tolerant MPI for Fortran',
+    requires: 'bulkhead', libraries: ['-L${libdir}', '-lmpifort_abi'])
+endif
 
-foreach folder : ['tools', 'examples', 'tests']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('tools')
+subdir('examples')
+subdir('docs/man')
+
+# What a project that has Bulkhead as a subproject gets.
+bulkhead_dep = declare_dependency(link_with: library, dependencies: [public_headers, shmem_headers])
+meson.override_dependency('bulkhead', bulkhead_dep)
+if meson.is_subproject()
+  meson.override_find_program('mpiexec', mpiexec)
+else
+  subdir('tests')
+endif

@@ -32,6 +32,7 @@ constexpr Language languages[] = {
 };
 
 const Language& language_of(std::string_view wrapper) {
+  wrapper = wrapper.substr(0, wrapper.find('.'));  // A package adds a suffix: mpicxx.bulkhead.
   return *std::find_if(std::begin(languages), std::end(languages), [&](const Language& language) {
     return wrapper.ends_with(language.name_ending);
   });

@@ -18,7 +18,12 @@ inline std::string installation_prefix() {
 }
 
 inline std::string library_folder() { return installation_prefix() + "/" BULKHEAD_LIBDIR; }
-inline std::string library_file() { return library_folder() + "/libmpi_abi.so.1"; }
+
+// In a build folder, where a project that has Bulkhead as a subproject runs it, it is at the top.
+inline std::string library_file() {
+  const std::string built = installation_prefix() + "/libmpi_abi.so.1";
+  return access(built.c_str(), F_OK) == 0 ? built : library_folder() + "/libmpi_abi.so.1";
+}
 
 // As a shell would need it, to read it back as one word.
 inline std::string shell_word(std::string_view word) {

@@ -9,7 +9,7 @@ tool = {
   'install': true,
 } + one_unit
 
-executable('mpiexec',
+mpiexec = executable('mpiexec',
   files(
     'launcher/binding.cpp', 'launcher/child.cpp', 'launcher/hosts.cpp', 'launcher/ledger.cpp',
     'launcher/local_ranks.cpp', 'launcher/main.cpp', 'launcher/options.cpp', 'launcher/other_mpis.cpp',
@@ -20,6 +20,8 @@ executable('mpiexec',
 executable('bulkhead-info', 'info.cpp',
   dependencies: [internal, pmix], link_with: [core_launch, core_base], kwargs: tool)
 executable('mpicc', 'compiler_wrapper.cpp',
+  include_directories: include_directories('..'), kwargs: tool)
+executable('bulkhead-mpich-abi', 'mpich_abi.cpp',
   include_directories: include_directories('..'), kwargs: tool)
 
 foreach name, target : {
@@ -36,3 +38,7 @@ install_data('sweep.py',
   rename: 'bulkhead-sweep', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
 install_data('report.py',
   rename: 'bulkhead-report', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+
+configure_file(input: 'modulefile.in', output: 'bulkhead',
+  configuration: {'version': meson.project_version(), 'libdir': get_option('libdir')},
+  install_dir: 'share/modulefiles')

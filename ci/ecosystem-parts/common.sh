@@ -56,3 +56,10 @@ logged() {
 expect() { grep -qE -- "$2" "$1" || { tail -n 30 "$1" >&2; fail "$1 has no line like: $2"; }; }
 
 median() { sort -g | awk '{ value[NR] = $1 } END { print value[int((NR + 1) / 2)] }'; }
+
+# clone_url: a local git URL with the last commit on its branch "main".
+clone_url() {
+    git init -q --bare -b main "$scratch/bulkhead.git"
+    git -C "$root" push -q "$scratch/bulkhead.git" HEAD:refs/heads/main
+    echo "file://$scratch/bulkhead.git"
+}

@@ -33,3 +33,15 @@ def test_the_values_are_those_of_mpichs_header(build_with_mpich, tmp_path):
     source = tmp_path / "values.c"
     source.write_text("\n".join(["#include <mpi.h>", *checks, "int main(void) {}"]))
     build_with_mpich(source)
+
+
+def test_mpichs_cxx_library_works_but_for_callbacks(bulkhead, tmp_path):
+    program = tmp_path / "program"
+    done = bulkhead.run(mpich_prefix() / "bin/mpicxx", TESTS / "mpich/cxx_bindings.cpp", "-o",
+                        program, env={"MPICH_CXX": "c++"})
+    assert done.returncode == 0, done.stderr
+    job = ["--timeout", 60, "--mpich-abi", "-x", f"LD_LIBRARY_PATH={mpich_prefix()}/lib", "-n", 2]
+    done = bulkhead.mpiexec(*job, program)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "sum 3, cuda 0\n" * 2, "")
+    done = bulkhead.mpiexec(*job, program, "operation")
+    assert done.returncode != 0 and "removed C++ bindings" in done.stderr

@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.18)
+project(survive C CXX Fortran)
+find_package(MPI 5.0 REQUIRED)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR "One of the Fortran interfaces was not found")
+endif()
+enable_testing()
+
+function(add_survivor name extension language)
+  add_executable(${name} ${name}.${extension})
+  target_link_libraries(${name} MPI::MPI_${language})
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 4 $<TARGET_FILE:${name}>)
+endfunction()
+
+add_survivor(survive c C)
+add_survivor(survive_cxx cpp CXX)
+add_survivor(survive_fortran f90 Fortran)
