@@ -12,6 +12,7 @@ namespace bulkhead {
 
 // Members may give different groups, if those are disjoint. The result is null for a caller that
 // is not in `local`, which may be null too. It seldom communicates, so it does not synchronise.
+// If a member revokes `parent` and does not call, only a result with all members is sure to hear.
 Result<Ref<Communicator>> derive_communicator(Communicator& parent, Group* local,
                                               Group* remote = nullptr);
 

@@ -30,8 +30,9 @@ class Obligation : public Listed<Obligation> {
 // Destroying an obligation withdraws it.
 void settle_before_leaving(Obligation& obligation);
 
-// Each communicator has two series of agreements, which are ordered apart.
-enum class AgreementSeries : std::uint8_t { program, library };
+// Each communicator has these series of agreements, which are ordered apart. The last is for
+// mpi_error_uniform: once the communicator is revoked, only `abstain` may use it.
+enum class AgreementSeries : std::uint8_t { program, library, uniform };
 
 namespace ft {
 class Recovery;
@@ -99,7 +100,12 @@ Status agree(Communicator& comm, int& flag, AgreementSeries series = AgreementSe
 // Success at all survivors if every member that took part passed success. Otherwise an error at
 // all of them: REVOKED if anyone had that, else FAILED if anyone had that, else the caller's own,
 // else that of a shortage or MPI_ERR_OTHER. Works on a revoked communicator too.
-Status agree_on_success(Communicator& comm, Status own);
+Status agree_on_success(Communicator& comm, Status own,
+                        AgreementSeries series = AgreementSeries::library);
+
+// Votes REVOKED in each round of the uniform series that another member has entered. A revocation
+// calls this itself if the communicator asks for uniform outcomes by then.
+void abstain(Communicator& comm);
 
 Ref<Communicator> shrink(Communicator& comm);
 

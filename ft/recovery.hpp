@@ -75,9 +75,12 @@ class Recovery {
   Context context_;
   Roster roster_;
   Shape shape_;
-  std::array<std::optional<Series>, 2> series_;
+  std::array<std::optional<Series>, 3> series_;
   std::optional<Spreader> spreader_;
   BorrowedList<Vote> decided_;  // Waiting for deaths to be confirmed here.
 };
+
+// Needs a ReserveScope, and must not be called from inside a Recovery.
+void abstain_in_one_round(Communicator& comm);
 
 }  // namespace bulkhead::ft

@@ -57,6 +57,9 @@ class Registry final : public Observer, public Task {
   }
 
   void on_revoke_notice(Peer& from, std::span<const std::byte> bytes) {
+    if (Renunciation renunciation; parse_renunciation(bytes, renunciation)) {
+      return on_renunciation(from, renunciation);
+    }
     Context context;
     RevokeMessage message{};
     if (!parse_revoke(bytes, context, message)) return;
@@ -69,6 +72,12 @@ class Registry final : public Observer, public Task {
     Revocation::Stray discarded;
     Revocation::Stray& stray = keep ? early_[context].revocation : discarded;
     if (stray.on_message(message)) send_revoke(from, context, RevokeMessage::absent);
+  }
+
+  void abstain_soon(Communicator& comm) {
+    const ReserveScope reserve;
+    abstaining_.push_back(retain(comm));
+    schedule(*this);
   }
 
   void shut_down() {
@@ -84,8 +93,40 @@ class Registry final : public Observer, public Task {
     if (comm.size() == 1 && !comm.is_inter()) return;
     const ReserveScope reserve;
     PhaseTimer timer;
-    recovery_of(comm).spread_revoke();
+    Recovery& recovery = recovery_of(comm);
+    recovery.spread_revoke();
+    renounce_descendants(comm, recovery.roster());
+    if (comm.error_uniformity != ErrorUniformity::local) abstain_soon(comm);
     timer.record("revoke");
+  }
+
+  // A duplicate is made without a word, so some members may have one that others never will. Round
+  // the ring, one of the latter comes just before one of the former.
+  static void renounce_descendants(const Communicator& comm, const Roster& roster) {
+    ContextRange spare = comm.spare_contexts;
+    const std::optional<ContextRange> next = spare.cut();
+    for (Member gap = 1; next && gap < roster.size(); ++gap) {
+      Peer& peer = roster.peer((roster.self() + gap) % roster.size());
+      if (!peer.alive()) continue;
+      const std::uint64_t end = spare.first.serial + (std::uint64_t{1} << spare.bits);
+      return send_renunciation(peer, {comm.context(), next->first, end});
+    }
+  }
+
+  void on_renunciation(const Peer& from, const Renunciation& renunciation) {
+    std::vector<Ref<Communicator>> doomed;
+    // The parent too, so that no more descendants are made here.
+    if (Communicator* parent = find_communicator(renunciation.parent)) {
+      doomed.push_back(retain(*parent));
+    } else if (!find(renunciation.parent) && !recently_retired(renunciation.parent)) {
+      early_[renunciation.parent].revocation.revoked = true;
+    }
+    for (Communicator& comm : all_communicators()) {
+      if (renunciation.covers(comm.context()) && Roster(comm).find(from) != nobody) {
+        doomed.push_back(retain(comm));
+      }
+    }
+    for (const Ref<Communicator>& comm : doomed) comm->revoke();
   }
 
   void on_created(Communicator& comm) override {
@@ -155,6 +196,10 @@ class Registry final : public Observer, public Task {
   }
 
   void run() override {
+    const ReserveScope reserve;
+    for (const Ref<Communicator>& comm : std::exchange(abstaining_, {})) {
+      abstain_in_one_round(*comm);
+    }
     for (const Context& context : done_) {
       const Recovery* recovery = find(context);
       if (recovery && !recovery->needed()) records_.erase(context);
@@ -166,6 +211,7 @@ class Registry final : public Observer, public Task {
   std::unordered_map<Context, Recovery, ContextHash> records_;
   std::unordered_map<Context, EarlyNotices, ContextHash> early_;
   std::vector<Context> done_;
+  std::vector<Ref<Communicator>> abstaining_;
   Recovery* latest_ = nullptr;
   Context latest_context_;
   // A context does not show whether it lies in the past, and a late revoke should not be kept.
@@ -214,6 +260,8 @@ void stop_fault_tolerance() {
   ft::registry->shut_down();
   delete std::exchange(ft::registry, nullptr);
 }
+
+void abstain(Communicator& comm) { ft::registry->abstain_soon(comm); }
 
 void agree_to_leave(Communicator& everyone) {
   pass_point(Point::finalize_entered);

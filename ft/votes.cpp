@@ -94,6 +94,7 @@ Status AgreeRequest::query() {
 void OutcomeRequest::contribute(int own_code) noexcept {
   own_code_ = own_code;
   Ballot ballot;
+  ballot.flags[1] = 0;  // Not an abstention.
   if (own_code != MPI_SUCCESS) {
     const int* last = std::end(outcome_classes) - 1;
     ballot.flags[0] = ~(1U << (std::find(outcome_classes, last, own_code) - outcome_classes));
@@ -113,6 +114,31 @@ Status OutcomeRequest::query() {
   if (own_code_ != MPI_SUCCESS) return {own_code_};
   return fail(code, "the call failed on another member of the communicator");
 }
+
+namespace {
+
+// All members go on abstaining up to the first round in which all do, so they end level.
+class Abstention final : public ft::Vote, private RequestListener {
+ public:
+  void post(Communicator& comm) {
+    listener = this;
+    adopts_deaths_ = false;
+    open(comm, AgreementSeries::uniform);
+    Ballot ballot;
+    static_assert(outcome_classes[0] == MPIX_ERR_REVOKED);
+    ballot.flags[0] = ~1U;
+    cast(ballot);
+  }
+
+ private:
+  void on_complete(Request& /*request*/) override {
+    if (completion.error == MPI_SUCCESS && decision_.flags[1] == 0) abstain(comm());
+  }
+};
+
+}  // namespace
+
+void ft::abstain_in_one_round(Communicator& comm) { make<Abstention>()->post(comm); }
 
 void ShrinkRequest::post(Communicator& comm) noexcept {
   open(comm, AgreementSeries::program);
@@ -166,9 +192,9 @@ Status agree(Communicator& comm, int& flag, AgreementSeries series) {
   return request.query();
 }
 
-Status agree_on_success(Communicator& comm, Status own) {
+Status agree_on_success(Communicator& comm, Status own, AgreementSeries series) {
   OutcomeRequest request;
-  request.open(comm, AgreementSeries::library);
+  request.open(comm, series);
   request.contribute(own.code);
   request.wait();
   return request.query();

@@ -22,7 +22,7 @@ Status request_collective(Communicator& comm, Form form, Ref<Request>& request, 
   Ref<Plan> plan;
   const Status status = prepare_collective(comm, form, plan, fill);
   if (!status.ok()) {
-    if (form == Form::nonblocking) contribute_failure(comm, status.code);
+    if (form == Form::nonblocking) contribute_failure(comm, status.code, AgreementSeries::uniform);
     return status;
   }
   request = conclude_later(std::move(plan), /*uniform=*/true);

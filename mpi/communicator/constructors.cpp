@@ -1,6 +1,8 @@
 // Duplicates and subgroups.
 #include "collectives/derive.hpp"
 #include "collectives/introduction.hpp"
+#include "collectives/operations.hpp"
+#include "core/engine/progress.hpp"
 #include "mpi/communicator/finishing.hpp"
 #include "mpi/communicator/uniform.hpp"
 
@@ -14,6 +16,16 @@ Status check_subgroup(const Group& group, const Communicator& comm) {
     }
   }
   return {};
+}
+
+// A member that has the parent revoked may never come.
+Status await_all_members(Communicator& made, const Communicator& parent) {
+  Ref<Request> barrier;
+  BULKHEAD_TRY(collective(made, Form::nonblocking, &barrier, plan_barrier));
+  wait_until([&] { return !barrier->in_flight() || parent.revoked(); }, {.comm = &made});
+  if (barrier->in_flight()) made.revoke();
+  wait_until([&] { return !barrier->in_flight(); });
+  return barrier->query();
 }
 
 }  // namespace
@@ -38,7 +50,7 @@ Status comm_idup_with_info(Communicator& comm, const Info& info, NewCommunicator
   if (!status.ok()) {
     // The others have started, and may wait for this rank in the plan or in the agreement.
     if (made) made->abandon_collective();
-    if (uniform) contribute_failure(comm, status.code);
+    if (uniform) contribute_failure(comm, status.code, AgreementSeries::uniform);
     if (plan && status.code != MPI_ERR_NO_MEM) plan->launch();
     return status;
   }
@@ -58,8 +70,10 @@ Status comm_split(Communicator& comm, int color, int key, NewCommunicator newcom
 
 Status comm_create(Communicator& comm, Group& group, NewCommunicator newcomm) {
   BULKHEAD_TRY(check_subgroup(group, comm));
-  if (!comm.is_inter())
-    return finish_constructor(&comm, derive_communicator(comm, &group), newcomm);
+  if (!comm.is_inter()) {
+    const auto derive = group.size() == comm.size() ? derive_communicator : derive_in_step;
+    return finish_constructor(&comm, derive(comm, &group, nullptr), newcomm);
+  }
   const int rank = group.own_rank();
   return comm_split(comm, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, rank, newcomm);
 }
@@ -69,9 +83,12 @@ Status comm_create_group(Communicator& comm, Group& group, int tag, NewCommunica
   BULKHEAD_TRY(check_subgroup(group, comm));
   if (group.own_rank() == MPI_UNDEFINED) return {};
   const Subject subject{Subject::Purpose::group, &comm, tag};
+  Result<Ref<Communicator>> made = found_communicator(group, nullptr, group.peer(0), subject);
+  if (made) {
+    if (const Status met = await_all_members(**made, comm); !met.ok()) made = met;
+  }
   const Status status =
-      finish_constructor(nullptr, found_communicator(group, nullptr, group.peer(0), subject),
-                         newcomm, {.handler = &comm.handler()});
+      finish_constructor(nullptr, std::move(made), newcomm, {.handler = &comm.handler()});
   if (status.code == MPI_ERR_NO_MEM) comm.abandon_collective();
   return status;
 }

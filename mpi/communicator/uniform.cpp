@@ -15,11 +15,12 @@ class ConcludedPlan final : public Request, private RequestListener, private Tas
   }
 
   Status start() override {
-    if (uniform_) {
+    vote_ = nullptr;
+    if (uniform_ && !plan_->comm().revoked()) {
       const ReserveScope reserve;
       vote_ = make<OutcomeRequest>();
       vote_->listener = this;
-      vote_->open(plan_->comm(), AgreementSeries::library);
+      vote_->open(plan_->comm(), AgreementSeries::uniform);
     }
     voted_ = false;
     begin();
@@ -57,6 +58,12 @@ class ConcludedPlan final : public Request, private RequestListener, private Tas
 
 }  // namespace
 
+Status agree_on_outcome(Communicator& comm, Status own) {
+  // This member abstains from now on, which gives the others the same class.
+  if (comm.revoked()) return comm.explain(MPIX_ERR_REVOKED);
+  return agree_on_success(comm, own, AgreementSeries::uniform);
+}
+
 Ref<Request> conclude_later(Ref<Plan> plan, bool uniform, Ref<Communicator> made) {
   const ReserveScope reserve;  // Other members count on this one's vote.
   Ref<Request> request = make<ConcludedPlan>(std::move(plan), uniform, std::move(made));
@@ -64,10 +71,11 @@ Ref<Request> conclude_later(Ref<Plan> plan, bool uniform, Ref<Communicator> made
   return request;
 }
 
-void contribute_failure(Communicator& comm, int code) {
+void contribute_failure(Communicator& comm, int code, AgreementSeries series) {
+  if (series == AgreementSeries::uniform && comm.revoked()) return;
   const ReserveScope reserve;
   const Ref<OutcomeRequest> vote = make<OutcomeRequest>();
-  vote->open(comm, AgreementSeries::library);
+  vote->open(comm, series);
   vote->contribute(code);
 }
 

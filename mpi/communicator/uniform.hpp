@@ -6,14 +6,16 @@
 
 namespace bulkhead {
 
+Status agree_on_outcome(Communicator& comm, Status own);
+
 // The last step of a constructor that users call, whether it failed here or not.
 inline Status conclude_constructor(Communicator& parent, Status own) {
-  return parent.error_uniformity == ErrorUniformity::local ? own : agree_on_success(parent, own);
+  return parent.error_uniformity == ErrorUniformity::local ? own : agree_on_outcome(parent, own);
 }
 
 // The same for any other blocking collective.
 inline Status conclude_collective(Communicator& comm, Status own) {
-  return comm.error_uniformity == ErrorUniformity::collective ? agree_on_success(comm, own) : own;
+  return comm.error_uniformity == ErrorUniformity::collective ? agree_on_outcome(comm, own) : own;
 }
 
 // The request for a sealed plan, started unless it is persistent. With `uniform` it agrees on the
@@ -21,6 +23,7 @@ inline Status conclude_collective(Communicator& comm, Status own) {
 Ref<Request> conclude_later(Ref<Plan> plan, bool uniform, Ref<Communicator> made = nullptr);
 
 // For a nonblocking call that could not start: takes its part in the agreement, without waiting.
-void contribute_failure(Communicator& comm, int code);
+void contribute_failure(Communicator& comm, int code,
+                        AgreementSeries series = AgreementSeries::library);
 
 }  // namespace bulkhead

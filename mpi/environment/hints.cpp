@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "ft/ft.hpp"
 #include "mpi/environment/clients.hpp"
 
 namespace bulkhead {
@@ -66,11 +67,13 @@ void apply_hints(Communicator& comm, const Info& hints) {
   auto* given = comm.attachment<GivenHints>();
   if (!given) given = &comm.attach(std::make_unique<GivenHints>());
   take_choice(hints.find(range_key), range_spellings, comm.error_range, given->range);
+  const bool was_local = comm.error_uniformity == ErrorUniformity::local;
   take_choice(hints.find(uniformity_key), uniformity_spellings, comm.error_uniformity,
               given->uniformity);
   for (std::size_t index = 0; index < std::size(assertion_keys); ++index) {
     given->assertions[index] = hints.flag(assertion_keys[index], given->assertions[index]);
   }
+  if (was_local && comm.error_uniformity != ErrorUniformity::local && comm.revoked()) abstain(comm);
   // A death that is already known here will not be announced again.
   if (comm.error_range != ErrorRange::operation && comm.failed_count() > 0) comm.revoke();
 }
