@@ -60,7 +60,8 @@ def test_arguments_reach_the_program_untouched(bulkhead):
     ("--timeout soon true", 2, ['"soon"']),
     ("--bind-to cor true", 2, ['Did you mean "core"?']),
     ("-x =1 true", 2, ["variable's name"]),
-    ("--map-by ppr:2:socket true", 2, ["ppr:N:node"]),
+    ("--map-by ppr:2 true", 2, ["ppr:N:OBJECT"]),
+    ("--map-by ppr:2:soket true", 2, ['"socket"']),
     ("-n 3 -ppn 2 true", 2, ["need more hosts"]),
     ("--launcher local --host n1 true", 2, ['"n1"']),
     ("-n 2 no-such-program", 127, ['"no-such-program"']),
@@ -89,6 +90,19 @@ def test_the_soft_file_limit_is_raised_for_mpiexec_only(bulkhead):
 def test_help_and_version(bulkhead):
     assert "--inject SPEC" in bulkhead.mpiexec("--help").stdout
     assert "(Bulkhead)" in bulkhead.run(bulkhead.prefix / "bin/mpirun", "-V").stdout
+
+
+def test_ranks_for_each_part_of_the_machine(bulkhead):
+    done = bulkhead.mpiexec("--map-by", "ppr:2:hwthread", "--dry-run", "true")
+    assert done.stdout == f"{2 * len(os.sched_getaffinity(0))} ranks on this machine\n"
+    done = bulkhead.mpiexec("-npersocket", 1, "-launcher", "fork", "env")
+    assert (done.returncode, done.stderr) == (0, "") and "HWLOC_COMPONENTS" not in done.stdout
+
+
+@pytest.mark.parametrize("flag", ["-launcher ssh", "--bind-to l3cache", "--map-by socket"])
+def test_a_flag_without_meaning_gets_a_note(bulkhead, flag):
+    done = bulkhead.mpiexec(*flag.split(), "true")
+    assert done.returncode == 0 and f'"{flag}"' in done.stderr
 
 
 def test_flags_of_other_mpis(bulkhead):

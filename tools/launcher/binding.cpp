@@ -62,6 +62,16 @@ std::optional<cpu_set_t> Topology::cpus_for(int rank, int ranks, Binding binding
   return cpus;
 }
 
+int objects_here(Binding binding) {
+  const Environment before = current_environment();
+  const Topology topology;
+  for (const auto& [name, value] : current_environment()) {
+    if (!before.contains(name)) unsetenv(name.c_str());  // The ranks must not inherit it.
+  }
+  return static_cast<int>(hwloc_get_nbobjs_by_depth(
+      topology.get(), hwloc_get_type_or_below_depth(topology.get(), object_type(binding))));
+}
+
 std::string cpu_list(const cpu_set_t& cpus) {
   std::string text;
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {

@@ -25,6 +25,9 @@ class Topology {
   hwloc_topology_t topology_ = nullptr;
 };
 
+// How many of what `binding` names this machine has.
+int objects_here(Binding binding);
+
 std::string cpu_list(const cpu_set_t& cpus);
 
 }  // namespace bulkhead

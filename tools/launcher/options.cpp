@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/launch/words.hpp"
+#include "tools/launcher/binding.hpp"
 
 namespace bulkhead {
 namespace {
@@ -82,11 +83,34 @@ void set_timeout(Use& use) {
   use.options.timeout = *time;
 }
 
+Binding binding_named(const Use& use, std::string_view word) {
+  return static_cast<Binding>(use.choice(word == "socket" ? "package" : word,
+                                         {"auto", "none", "hwthread", "core", "numa", "package"}));
+}
+
 void set_binding(Use& use) {
   const std::string word = lowered(use.values[0].substr(0, use.values[0].find(':')));
-  use.options.binding =
-      static_cast<Binding>(use.choice(word == "socket" ? "package" : word,
-                                      {"auto", "none", "hwthread", "core", "numa", "package"}));
+  if (word.ends_with("cache") || word == "board") return ignore_flag(use);
+  use.options.binding = binding_named(use, word);
+}
+
+// The other hosts are taken to be like this one.
+void set_ranks_per(Use& use, std::string_view count, std::string_view object) {
+  std::int64_t ranks = use.count(count);
+  if (object != "node") {
+    use.choice(object, {"node", "package", "socket", "numa", "core", "hwthread"});
+    ranks *= objects_here(binding_named(use, object));
+  }
+  use.options.ranks_per_node = use.count(std::to_string(ranks));
+}
+
+// MPICH's names for a launcher are accepted too.
+void set_launcher(Use& use) {
+  const std::string word = lowered(use.values[0]);
+  if (word == "ssh" || word == "rsh") return ignore_flag(use);
+  const std::string own = word == "fork" ? "local" : word == "slurm" ? "srun" : word;
+  use.options.launcher =
+      static_cast<Launcher>(use.choice(own, {"auto", "local", "srun", "prterun"}));
 }
 
 // Open MPI's OBJECT[:PE=n][:MODIFIER] and ppr:N:OBJECT.
@@ -95,11 +119,11 @@ void set_mapping(Use& use) {
   const Words parts = split(text, ":");
   bool understood = true;
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (parts[i] == "ppr" && i + 2 < parts.size() && parts[i + 2] == "node") {
-      use.options.ranks_per_node = use.count(parts[i + 1]);
+    if (parts[i] == "ppr" && i + 2 < parts.size()) {
+      set_ranks_per(use, parts[i + 1], parts[i + 2]);
       i += 2;
     } else if (parts[i] == "ppr") {
-      use.refuse(" Only ppr:N:node is supported.");
+      use.refuse(" Give ppr:N:OBJECT, as in ppr:4:node.");
     } else if (parts[i] == "node") {
       use.options.by_node = true;
     } else if (parts[i].starts_with("pe=")) {
@@ -160,12 +184,7 @@ constexpr Flag flags[] = {
     {"ppn npernode N perhost", "N", [](Use& u) { u.options.ranks_per_node = u.count(u.values[0]); },
      "put N ranks on each host"},
     {"map-by", "slot|node", set_mapping, "fill each host in turn, or deal ranks round the hosts"},
-    {"launcher", "NAME",
-     [](Use& u) {
-       u.options.launcher =
-           static_cast<Launcher>(u.choice(u.values[0], {"auto", "local", "srun", "prterun"}));
-     },
-     "auto, local, srun or prterun"},
+    {"launcher", "NAME", set_launcher, "auto, local, srun or prterun"},
     {"launcher-arg", "WORD", [](Use& u) { u.options.launcher_arguments.push_back(u.values[0]); },
      "pass one more word to srun or prterun"},
     {"dry-run", "", [](Use& u) { u.options.dry_run = true; },
@@ -180,6 +199,8 @@ constexpr Flag flags[] = {
 
     {"genv", "NAME VALUE",
      [](Use& u) { u.set_variable(u.options.environment, u.values[0], u.values[1]); }},
+    {"npersocket", "N", [](Use& u) { set_ranks_per(u, u.values[0], "package"); }},
+    {"pernode", "", [](Use& u) { u.options.ranks_per_node = 1; }},
     {"genvlist envlist", "NAMES", export_list},
     {"oversubscribe allow-run-as-root disable-auto-cleanup enable-recovery genvall envall", "",
      already_so},
@@ -188,9 +209,10 @@ constexpr Flag flags[] = {
        if (lowered(u.values[0]) == "no") u.options.environment["BULKHEAD_ON_FAILURE"] = "abort";
      }},
     {"mca gmca omca prtemca pmixmca", "NAME VALUE", ignore_flag},
-    {"rank-by prefix tune bootstrap iface", "VALUE", ignore_flag},
-    {"use-hwthread-cpus nooversubscribe display-map print-all-exitcodes verbose v", "",
-     ignore_flag},
+    {"rank-by prefix tune bootstrap iface rmk launcher-exec", "VALUE", ignore_flag},
+    {"use-hwthread-cpus nooversubscribe display-map display-allocation print-all-exitcodes verbose "
+     "v",
+     "", ignore_flag},
 };
 
 std::string dashed(std::string_view name) {

@@ -4,7 +4,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-#include "ci/yardstick/timing.h"
+#include "../../yardstick/timing.h"
 
 enum { MPICH_BYTE = 0x4c00010d, MPICH_COMM_WORLD = 0x44000000, TURNS = 301, REPEATS = 5000 };
 
