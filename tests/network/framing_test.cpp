@@ -91,12 +91,30 @@ class Recipient final : public FrameSink {
   Dice& dice_;
 };
 
+struct NarrowSocket {
+  explicit NarrowSocket(Dice& dice) {
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    out = Descriptor(ends[0]);
+    in = Descriptor(ends[1]);
+    out.set_option(SOL_SOCKET, SO_SNDBUF, dice.between(1, 30000));
+  }
+  auto reading() const {
+    return [this](std::span<std::byte> to) -> std::size_t {
+      return to.empty() ? 0 : std::max<ssize_t>(recv(in.get(), to.data(), to.size(), 0), 0);
+    };
+  }
+
+  Descriptor out;
+  Descriptor in;
+};
+
 void send_sample(tcp::FrameWriter& writer, int socket, const Sample& sample, Lender& lender,
                  Dice& dice) {
   lender.buffer = sample.payload;
   const Payload payload = Payload::raw(lender.buffer.data(), std::ssize(lender.buffer));
   if (dice.chance(50) && writer.hold(sample.frame, payload)) return;
-  writer.write(socket, sample.frame, payload, dice.chance(50) ? &lender : nullptr);
+  writer.write(socket, sample.frame, payload, dice.chance(50) ? &lender : nullptr, nullptr);
   if (dice.chance(30)) writer.recall(&lender);
   if (lender.outstanding == 0) lender.buffer.assign(lender.buffer.size(), std::byte{0xee});
 }
@@ -105,14 +123,7 @@ TEST_CASE("frames cross a narrow socket intact and in order") {
   for (std::uint64_t seed = first_seed(); seed < first_seed() + 30; ++seed) {
     CAPTURE(seed);
     Dice dice(seed);
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    const Descriptor out(ends[0]);
-    const Descriptor in(ends[1]);
-    out.set_option(SOL_SOCKET, SO_SNDBUF, dice.between(1, 30000));
-    const auto read = [&](std::span<std::byte> to) -> std::size_t {
-      return to.empty() ? 0 : std::max<ssize_t>(recv(in.get(), to.data(), to.size(), 0), 0);
-    };
+    const NarrowSocket socket(dice);
     tcp::FrameWriter writer;
     REQUIRE(writer.reserve(payload_limit));
     Recipient recipient(dice);
@@ -120,14 +131,14 @@ TEST_CASE("frames cross a narrow socket intact and in order") {
     std::vector<Sample> sent;
     while (sent.size() < 100 || !writer.empty()) {
       if (sent.size() < 100 && !writer.blocked()) {
-        send_sample(writer, out.get(), sent.emplace_back(random_sample(dice, sent.size())), lender,
-                    dice);
+        send_sample(writer, socket.out.get(), sent.emplace_back(random_sample(dice, sent.size())),
+                    lender, dice);
       } else {
-        REQUIRE(recipient.drain(read) == Outcome::needs_more);
-        writer.push(out.get());
+        REQUIRE(recipient.drain(socket.reading()) == Outcome::needs_more);
+        writer.push(socket.out.get());
       }
     }
-    REQUIRE(recipient.drain(read) == Outcome::needs_more);
+    REQUIRE(recipient.drain(socket.reading()) == Outcome::needs_more);
 
     REQUIRE(lender.outstanding + recipient.lender.outstanding == 0);
     REQUIRE(recipient.taken.size() == sent.size());
@@ -138,6 +149,54 @@ TEST_CASE("frames cross a narrow socket intact and in order") {
       REQUIRE((taken.payload == sent[i].payload));
     }
   }
+}
+
+TEST_CASE("a lent frame arrives intact, or not at all once it is withdrawn") {
+  Dice dice(first_seed());
+  const NarrowSocket socket(dice);
+  tcp::PagePipe pipe;
+  tcp::FrameWriter writer;
+  REQUIRE(writer.reserve(payload_limit));
+  Recipient recipient(dice);
+  for (std::uint64_t number = 0; number < 300; ++number) {
+    CAPTURE(number);
+    Sample sample = random_sample(dice, number);
+    sample.payload.resize(payload_limit - dice.below(20000), std::byte(number));
+    Bytes lent = sample.payload;
+    Lender lender;
+    writer.write(socket.out.get(), sample.frame, Payload::raw(lent.data(), std::ssize(lent)),
+                 &lender, &pipe);
+    const bool withdrawn = dice.chance(30);
+    if (withdrawn) {
+      writer.recall(&lender);
+      recipient.reader.withdraw(number);
+      std::fill(lent.begin(), lent.end(), std::byte{0xee});
+    }
+    recipient.taken.clear();
+    do {
+      REQUIRE(recipient.drain(socket.reading()) == Outcome::needs_more);
+    } while (writer.push(socket.out.get()));
+
+    REQUIRE((writer.empty() && lender.outstanding == 0));
+    REQUIRE(recipient.reader.lent_pieces_taken() == number + 1);
+    const bool recalled = !recipient.taken.empty() && recipient.taken[0].payload.empty();
+    if (recalled) continue;
+    REQUIRE(recipient.taken.size() == (withdrawn ? 0 : 1));
+    REQUIRE((withdrawn || recipient.taken[0].payload == sample.payload));
+  }
+}
+
+TEST_CASE("lending to a closed socket raises no SIGPIPE, and frees the pipe") {
+  Dice dice(first_seed());
+  NarrowSocket socket(dice);
+  tcp::PagePipe pipe;
+  if (!pipe.is_usable()) return;
+  const Bytes bytes(payload_limit);
+  REQUIRE(pipe.fill(bytes) > 0);
+  socket.in = {};
+  CHECK(!pipe.drain_to(socket.out.get()));
+  pipe.discard();
+  CHECK(pipe.fill(bytes) > 0);
 }
 
 Outcome feed(Recipient& recipient, std::span<const std::byte> stream) {
@@ -183,7 +242,7 @@ TEST_CASE("a header alone is enough to refuse a length or a kind, or to hear a g
   CHECK(outcome_of({payload_limit, 0}) == Outcome::needs_more);
   CHECK(outcome_of({payload_limit + 1, 0}) == Outcome::malformed);
   CHECK(outcome_of({UINT32_MAX, 0}) == Outcome::malformed);
-  CHECK(outcome_of({0, static_cast<std::uint32_t>(FrameKind::count)}) == Outcome::malformed);
+  CHECK(outcome_of({0, static_cast<std::uint16_t>(FrameKind::count)}) == Outcome::malformed);
   CHECK(outcome_of({0, WireHeader::goodbye}) == Outcome::goodbye);
 }
 

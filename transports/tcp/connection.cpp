@@ -9,6 +9,7 @@
 
 #include "core/base/memory.hpp"
 #include "core/engine/progress.hpp"
+#include "transports/tcp/link.hpp"
 
 namespace bulkhead::tcp {
 namespace {
@@ -20,7 +21,7 @@ constexpr int turns_at_closing = 256;
 
 }  // namespace
 
-Connection::Connection(Hub& hub, Link& link, Lane lane)
+Connection::Connection(Hub& hub, TcpLink& link, Lane lane)
     : Watched(hub.loop),
       hub_(hub),
       link_(link),
@@ -35,7 +36,8 @@ bool Connection::reserve_buffers() {
   return reader_.reserve(link_.recovery_limit) && writer_.reserve(link_.recovery_limit);
 }
 
-Sent Connection::begin_dialing() {
+Sent Connection::open() {
+  if (state_ != State::unused) return state_ == State::open ? Sent::yes : Sent::busy;
   if (!reserve_buffers()) return Sent::no_memory;
   state_ = State::dialing;
   if (dialer_.start()) return Sent::busy;
@@ -66,10 +68,9 @@ void Connection::on_connected(Descriptor socket) {
 
 // Nothing is accepted before the connection stands, so what a blocking send has completed is with
 // the kernel, and outlives this process.
-Sent Connection::send(const Frame& frame, const Payload& payload, Loan* loan) {
-  if (state_ != State::open) [[unlikely]] {
-    return state_ == State::unused ? begin_dialing() : Sent::busy;
-  }
+Sent Connection::send(const Frame& frame, const Payload& payload, Loan* loan, PagePipe* pipe) {
+  if (state_ != State::open) [[unlikely]]
+    return open();
   if (writer_.blocked()) [[unlikely]] {
     if (push()) note_activity();
     if (writer_.blocked()) return Sent::busy;
@@ -79,7 +80,7 @@ Sent Connection::send(const Frame& frame, const Payload& payload, Loan* loan) {
     in_burst_ = true;
     note_held_frames();
   }
-  writer_.write(descriptor(), frame, payload, loan);
+  writer_.write(descriptor(), frame, payload, loan, pipe);
   if (in_burst_ || writer_.blocked()) note_unsent();
   return Sent::yes;
 }
@@ -108,7 +109,7 @@ void Connection::recall(const Loan* loan) {
 }
 
 bool Connection::take(const Frame& frame, std::span<const std::byte> payload) {
-  return deliver(link_, frame, payload);
+  return (lane_ == Lane::recovery && link_.take_word(frame)) || deliver(link_, frame, payload);
 }
 
 Landing Connection::landing(const Frame& frame, Count size) {
@@ -117,6 +118,13 @@ Landing Connection::landing(const Frame& frame, Count size) {
 
 bool Connection::receive() {
   if (state_ != State::open) return false;
+  const std::uint64_t taken = reader_.lent_pieces_taken();
+  const bool happened = read_a_turn();
+  if (reader_.lent_pieces_taken() != taken) link_.say_what_is_owed();
+  return happened;
+}
+
+bool Connection::read_a_turn() {
   bool happened = false;
   if (Listed<StalledRole>::linked()) [[unlikely]] {
     if (!parse()) return state_ != State::open;
@@ -184,6 +192,7 @@ bool Connection::parse() {
 // Loans stay out until `close`: given back now, a half-sent body would pass for sent.
 void Connection::hang_up(State state) {
   state_ = state;
+  writer_.leave_pipe();
   dialer_.cancel();
   replace_descriptor();
   Listed<OpenRole>::unlink();

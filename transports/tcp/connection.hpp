@@ -14,9 +14,13 @@ class Connection final : public Listed<OpenRole>,
                          Dialer::Client,
                          FrameSink {
  public:
-  Connection(Hub& hub, Link& link, Lane lane);
+  Connection(Hub& hub, TcpLink& link, Lane lane);
 
-  Sent send(const Frame& frame, const Payload& payload, Loan* loan);
+  // Gives `yes` once it stands; the first call begins dialing.
+  Sent open();
+  // The last two are as for `FrameWriter::write`.
+  Sent send(const Frame& frame, const Payload& payload, Loan* loan, PagePipe* pipe);
+  FrameReader& reader() { return reader_; }
   void recall(const Loan* loan);
   // Each is true if anything happened.
   bool receive();
@@ -35,8 +39,8 @@ class Connection final : public Listed<OpenRole>,
  private:
   enum class State : std::uint8_t { unused, dialing, open, lost, closed };
 
-  Sent begin_dialing();
   bool reserve_buffers();
+  bool read_a_turn();
   bool read_once(bool& more);
   bool parse();
   void note_unsent();
@@ -48,7 +52,7 @@ class Connection final : public Listed<OpenRole>,
   Landing landing(const Frame& frame, Count size) override;
 
   Hub& hub_;
-  Link& link_;
+  TcpLink& link_;
   const Lane lane_;
   State state_ = State::unused;
   bool in_burst_ = false;  // A frame that could have been held has gone since the last flush.

@@ -4,10 +4,13 @@
 #include "transports/network/interfaces.hpp"
 #include "transports/network/network_transport.hpp"
 #include "transports/tcp/event_loop.hpp"
+#include "transports/tcp/page_pipe.hpp"
 
 namespace bulkhead::tcp {
 
 class Connection;
+class TcpLink;
+struct OwingRole;
 struct OpenRole;
 struct UnsentRole;
 struct StalledRole;
@@ -22,10 +25,12 @@ struct Hub {
   const NetworkContext& context;
   const Interfaces interfaces;
   EventLoop loop;
+  PagePipe pipe;
   std::vector<Descriptor> spare_descriptors;  // For the recovery lane.
   BorrowedList<Connection, OpenRole> open;
   BorrowedList<Connection, UnsentRole> unsent;    // In a burst of sends, or short of room.
   BorrowedList<Connection, StalledRole> stalled;  // The engine refused their next frame.
+  BorrowedList<TcpLink, OwingRole> owing;         // Their recovery lane had no room for a word.
 };
 
 }  // namespace bulkhead::tcp

@@ -41,7 +41,11 @@ class TcpTransport final : public NetworkTransport {
   bool poll() override {
     bool happened = push_unsent();
     for (Connection& connection : hub_.stalled) happened |= connection.receive();
-    return hub_.loop.run_once() || happened;
+    happened |= hub_.loop.run_once();
+    BorrowedList<TcpLink, OwingRole> owing;
+    owing.take_all(hub_.owing);
+    while (!owing.empty()) owing.front().say_what_is_owed();
+    return happened;
   }
   void flush() override { push_unsent(); }
 

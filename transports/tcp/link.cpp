@@ -1,0 +1,97 @@
+#include "transports/tcp/link.hpp"
+
+#include <algorithm>
+
+namespace bulkhead::tcp {
+namespace {
+
+// The engine sends only notices on the recovery lane, so the link has other kinds to itself there.
+constexpr FrameKind receipt_word = FrameKind::credit;      // Pieces taken, withdrawals heard.
+constexpr FrameKind withdrawal_word = FrameKind::retract;  // The piece's number.
+
+}  // namespace
+
+TcpLink::TcpLink(Hub& hub, Peer& peer)
+    : Link(peer), hub_(hub), data_(hub, *this, Lane::data), recovery_(hub, *this, Lane::recovery) {
+  eager_limit = Count{64} * 1024;
+  // From here on, waiting for a receipt costs less than copying.
+  payload_limit = Count{512} * 1024;
+  recovery_limit = 1024;
+}
+
+Sent TcpLink::lend(const Frame& frame, const Payload& payload, Loan& loan) {
+  const bool worth_lending = payload.size == payload_limit && payload.contiguous();
+  if (!worth_lending || !hub_.pipe.is_usable() || recovery_.open() != Sent::yes) {
+    return data_.send(frame, payload, &loan, nullptr);
+  }
+  if (pieces_lent_ - pieces_taken_ == pieces_.size()) return Sent::busy;
+  const Sent sent = data_.send(frame, payload, &loan, &hub_.pipe);
+  if (sent != Sent::yes) return sent;
+  piece(pieces_lent_++) = {&loan};
+  ++loan.outstanding;
+  return sent;
+}
+
+void TcpLink::recall(Loan& loan) {
+  for (LentPiece& each : pieces_) each.recalled |= each.loan == &loan;
+  data_.recall(&loan);
+  say_what_is_owed();
+}
+
+bool TcpLink::poll() {
+  return data_.receive() || (pieces_taken_ != pieces_lent_ && recovery_.receive());
+}
+
+void TcpLink::close() {
+  data_.close();
+  recovery_.close();
+  give_back_pieces(pieces_lent_, 0);
+}
+
+bool TcpLink::take_word(const Frame& frame) {
+  if (frame.kind == receipt_word) {
+    give_back_pieces(frame.words[0], frame.words[1]);
+  } else if (frame.kind == withdrawal_word) {
+    data_.reader().withdraw(frame.words[0]);
+    ++withdrawals_heard_;
+    say_what_is_owed();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void TcpLink::give_back_pieces(std::uint64_t taken, std::uint64_t withdrawals_heard) {
+  // Giving one back may lend more.
+  const std::uint64_t end = pieces_lent_;
+  for (std::uint64_t number = pieces_taken_; number < end; ++number) {
+    LentPiece& each = piece(number);
+    const bool withdrawn = each.withdrawal != 0 && each.withdrawal <= withdrawals_heard;
+    if (each.loan && (number < taken || withdrawn)) std::exchange(each.loan, nullptr)->give_back();
+  }
+  pieces_taken_ = std::clamp(taken, pieces_taken_, end);
+}
+
+void TcpLink::say_what_is_owed() {
+  Listed<OwingRole>::unlink();
+  if (!send_receipt() || !send_withdrawals()) hub_.owing.push_back(*this);
+}
+
+bool TcpLink::send_receipt() {
+  const Frame receipt{receipt_word, {data_.reader().lent_pieces_taken(), withdrawals_heard_}};
+  if (receipt.words != last_receipt_ && !say(receipt)) return false;
+  last_receipt_ = receipt.words;
+  return true;
+}
+
+bool TcpLink::send_withdrawals() {
+  for (std::uint64_t number = pieces_taken_; number < pieces_lent_; ++number) {
+    LentPiece& each = piece(number);
+    if (!each.loan || !each.recalled || each.withdrawal != 0) continue;
+    if (!say({withdrawal_word, {number}})) return false;
+    each.withdrawal = ++withdrawals_sent_;
+  }
+  return true;
+}
+
+}  // namespace bulkhead::tcp
