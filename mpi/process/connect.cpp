@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/launch/settings.hpp"
 #include "core/launch/words.hpp"
 #include "mpi/communicator/finishing.hpp"
 #include "mpi/process/meeting.hpp"
@@ -30,8 +31,10 @@ class AtPort : public Rendezvous {
  protected:
   ~AtPort() = default;
 
-  Result<Patience> checked(Patience patience) const {
+  // A `usual_timeout` of 0 is none.
+  Result<Patience> checked(Patience patience, Nanoseconds usual_timeout = 0) const {
     if (!name_) return fail(MPI_ERR_PORT, "port_name is null");
+    if (usual_timeout > 0) patience.deadline = start_ + usual_timeout;
     const std::string* text = info_ ? info_->find("timeout") : nullptr;
     if (!text) return patience;
     const auto timeout = parse_duration(*text);
@@ -78,7 +81,7 @@ class Connecting final : public AtPort {
   using AtPort::AtPort;
 
   Result<int> reach(Status /*own*/, const Patience& patience) override {
-    Result<Patience> limited = checked(patience);
+    Result<Patience> limited = checked(patience, settings().start_timeout);
     BULKHEAD_TRY(limited.status());
     Result<Call> call = call_port(name_, *limited);
     BULKHEAD_TRY(call.status());
