@@ -135,8 +135,9 @@ void stop_runtime() {
   dismantle_runtime();
 }
 
-// Runs after the program's own exit handlers, which may still finalize.
-[[gnu::destructor]] void leave_at_exit() {
+// Runs after the program's own exit handlers, and its clients' destructors, which may still
+// finalize.
+[[gnu::destructor(200)]] void leave_at_exit() {
   if (!runtime || is_forked_child) return;
   if (runtime_clients > 0 || this_thread.depth > 0) {
     const Unlocked unlocked;

@@ -140,8 +140,8 @@ size_t watch_one(Call call, Mode mode, Element element, const void* variable, in
 uint64_t signal_wait(Call call, const uint64_t* signal, int comparison, uint64_t value);
 uint64_t signal_fetch(Call call, const uint64_t* signal);
 
-bool acquire_lock(Call call, volatile long* lock, Mode mode);
-void release_lock(Call call, volatile long* lock);
+bool acquire_lock(Call call, long* lock, Mode mode);
+void release_lock(Call call, long* lock);
 
 // A team, or an active set of the world's PEs.
 struct Participants {

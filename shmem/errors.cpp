@@ -40,6 +40,7 @@ int raise_error(Call call, shmem_team_t team, Status status) {
   void* argument = nullptr;
   {
     const EngineLock lock;
+    running->insist_on_handler();
     if (const auto found = running->teams.find(team); found != running->teams.end()) {
       handler = found->second->handler;
       argument = found->second->handler_argument;
@@ -63,9 +64,24 @@ void State::on_death(Peer& peer) {
   const int pe = everyone().group().rank_of(peer);
   if (pe == MPI_UNDEFINED) return;
   mapped[pe].store(nullptr, std::memory_order_relaxed);
+  liaison->on_death();
+  run();
+}
+
+void State::run() {
   if (finalizing || has_handler()) return;
-  abort_job(1, "PE %d on %s has failed. To go on without it, call shmemx_team_set_errhandler", pe,
-            host_name(peer.node));
+  if (monotonic_now() < grace_until) return schedule_poll(*this);
+  insist_on_handler();
+}
+
+void State::insist_on_handler() const {
+  if (has_handler()) return;
+  for (const Peer* peer : known_deaths()) {
+    const int pe = everyone().group().rank_of(*peer);
+    if (pe == MPI_UNDEFINED) continue;
+    abort_job(1, "PE %d on %s has failed. To go on without it, call shmemx_team_set_errhandler", pe,
+              host_name(peer->node));
+  }
 }
 
 int team_set_handler(Call call, shmem_team_t handle, shmemx_errhandler_t handler, void* argument) {

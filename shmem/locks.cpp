@@ -14,8 +14,8 @@ constexpr std::uint64_t drawing = 1;
 
 class Bakery {
  public:
-  Bakery(Call call, State& state, volatile long* lock)
-      : state_(state), own_(reinterpret_cast<std::uint64_t*>(const_cast<long*>(lock))) {
+  Bakery(Call call, State& state, long* lock)
+      : state_(state), own_(reinterpret_cast<std::uint64_t*>(lock)) {
     static_assert(sizeof *lock == sizeof *own_);
     offset_ = require_symmetric(call, state, own_, sizeof *own_);
     require_aligned(call, own_, sizeof *own_);
@@ -52,6 +52,7 @@ class Bakery {
         BULKHEAD_TRY(read_when_changed(pe, word));
       }
     }
+    state_.liaison->outwait_the_dead();
     held = true;
     return {};
   }
@@ -93,7 +94,12 @@ class Bakery {
             &Datatype::named(MPI_UINT64_T)};
   }
 
-  static Status unless_dead(int code, std::uint64_t& word) {
+  Status conclude_read(int pe, int code, std::uint64_t& word) {
+    // The program has not asked for this access, so the PE's later death must not fail a quiet.
+    if (code == MPI_SUCCESS && peer(pe).alive()) {
+      const Status earlier = state_.region->flush(pe);
+      if (!earlier.ok()) state_.unreported = earlier.code;
+    }
     if (code != MPIX_ERR_PROC_FAILED) return {code};
     word = not_queued;
     return {};
@@ -112,7 +118,9 @@ class Bakery {
     Status status;
     try {
       for (auto& [pe, read] : reads) {
-        read->completion.error = state_.region->start(pe, fetch_into(words[pe]), read.get()).code;
+        // It may also have ended at once, with an error of its own.
+        const Status started = state_.region->start(pe, fetch_into(words[pe]), read.get());
+        if (!started.ok()) read->completion.error = started.code;
       }
     } catch (const std::bad_alloc&) {
       status = {MPI_ERR_NO_MEM};
@@ -120,7 +128,8 @@ class Bakery {
     for (const auto& entry : reads) {
       const Request& read = *entry.second;
       wait_until([&] { return !read.in_flight(); });
-      if (status.ok()) status = unless_dead(read.completion.error, words[entry.first]);
+      const Status outcome = conclude_read(entry.first, read.completion.error, words[entry.first]);
+      if (status.ok()) status = outcome;
     }
     return status;
   }
@@ -132,7 +141,7 @@ class Bakery {
       return wait([&] { return (word = load(pe)) != before; });
     }
     BULKHEAD_TRY(check_no_revoke(state_));
-    return unless_dead(state_.region->perform(pe, fetch_into(word)).code, word);
+    return conclude_read(pe, state_.region->perform(pe, fetch_into(word)).code, word);
   }
 
   State& state_;
@@ -142,7 +151,7 @@ class Bakery {
 
 }  // namespace
 
-bool acquire_lock(Call call, volatile long* lock, Mode mode) {
+bool acquire_lock(Call call, long* lock, Mode mode) {
   State& state = enter(call);
   Bakery bakery(call, state, lock);
   if (mode == Mode::blocking && state.thread_level < SHMEM_THREAD_MULTIPLE && bakery.is_queued()) {
@@ -161,7 +170,7 @@ bool acquire_lock(Call call, volatile long* lock, Mode mode) {
   return held;
 }
 
-void release_lock(Call call, volatile long* lock) {
+void release_lock(Call call, long* lock) {
   State& state = enter(call);
   Bakery bakery(call, state, lock);
   if (!bakery.is_queued()) reject(call, "this PE does not hold the lock");

@@ -5,12 +5,13 @@ shmem_generated = custom_target('shmem_generated',
     'generate/shmem_entry.cpp.in', 'generate/shmemx.h.in'),
   install: true,
   install_dir: [get_option('includedir'), get_option('includedir'), get_option('includedir'), false])
+install_headers('mpp/shmem.h', 'mpp/shmemx.h', 'mpp/pshmem.h', subdir: 'mpp')
 shmem_headers = declare_dependency(
   sources: [shmem_generated[0], shmem_generated[1]], include_directories: '.')
 
 parts += static_library('shmem',
   files('allocation.cpp', 'atomics.cpp', 'collectives.cpp', 'environment.cpp', 'errors.cpp',
-    'heap.cpp', 'locks.cpp',
+    'heap.cpp', 'liaison.cpp', 'locks.cpp',
     'recovery.cpp', 'setup.cpp', 'static_data.cpp', 'symmetric.cpp', 'teams.cpp', 'transfer.cpp',
     'watch.cpp'),
   dependencies: [internal, shmem_headers], kwargs: one_unit)

@@ -13,6 +13,22 @@ void acknowledge_death(State& state, int pe) {
   mark_shown(state.everyone().group().peer(pe));
 }
 
+// Marks the time in which this PE waits for the team's other members.
+class Agreeing {
+ public:
+  explicit Agreeing(Team& team) : team_(team) {
+    ++team.agreements;
+    team.is_agreeing = true;
+    running->liaison->release_those_awaited();
+  }
+  Agreeing(const Agreeing&) = delete;
+  Agreeing& operator=(const Agreeing&) = delete;
+  ~Agreeing() { team_.is_agreeing = false; }
+
+ private:
+  Team& team_;
+};
+
 }  // namespace
 
 void State::on_revoke(Communicator& comm) {
@@ -23,6 +39,7 @@ void State::on_revoke(Communicator& comm) {
 
 Status check_no_revoke(State& state) {
   if (state.revoked_teams == 0) return {};
+  if (state.everyone().revoked()) return state.everyone().explain(MPIX_ERR_REVOKED);
   for (const auto& [handle, team] : state.teams) {
     if (team->comm->revoked() && !team->replaced) return team->comm->explain(MPIX_ERR_REVOKED);
   }
@@ -33,15 +50,6 @@ Status check_no_revoke(State& state) {
 Status check_no_new_death(State& state) {
   if (state.everyone().failed_count() <= state.acknowledged_count) return {};
   return state.everyone().explain(MPIX_ERR_PROC_FAILED);
-}
-
-int agree_among_living(State& state, int flag) {
-  // The flag is good whoever has died, and the program is not told.
-  AgreeRequest request;
-  request.open(state.everyone(), AgreementSeries::library);
-  request.contribute(flag);
-  request.wait();
-  return request.flag();
 }
 
 int team_get_failed(Call call, shmem_team_t handle, int room, int* pes, int* count) {
@@ -85,7 +93,12 @@ int team_is_revoked(Call call, shmem_team_t handle, int* flag) {
 int team_agree(Call call, shmem_team_t handle, int* flag) {
   enter(call);
   require_pointer(call, flag, "flag");
-  return on_team(call, handle, [&](Team& team) { return agree(*team.comm, *flag); });
+  return on_team(call, handle, [&](Team& team) {
+    const Agreeing agreeing(team);
+    const Status agreed = agree(*team.comm, *flag);
+    running->liaison->outwait_the_dead();
+    return agreed;
+  });
 }
 
 int team_shrink(Call call, shmem_team_t handle, shmem_team_t* made) {
@@ -95,9 +108,12 @@ int team_shrink(Call call, shmem_team_t handle, shmem_team_t* made) {
   return on_team(call, handle, [&](Team& team) {
     const ReserveScope reserve;
     // So that nothing from before the recovery lands after it. What the dead lost is no news.
-    (void)complete_accesses(state);
+    const int lost = complete_accesses(state).code;
+    state.unreported = lost == MPIX_ERR_PROC_FAILED ? MPI_SUCCESS : lost;
+    const Agreeing agreeing(team);
     Ref<Communicator> survivors = shrink(*team.comm);
     if (!survivors) return fail(MPIX_ERR_PROC_FAILED, "the others count this PE as failed");
+    state.liaison->outwait_the_dead();
     team.replaced = true;
     for (const int pe : team.world_pes) {
       const Peer& peer = state.everyone().group().peer(pe);

@@ -1,4 +1,5 @@
 // Start-up, finalization and the queries about them.
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 
 #include "collectives/collectives.hpp"
 #include "collectives/derive.hpp"
-#include "core/base/memory.hpp"
 #include "core/engine/node_heap.hpp"
 #include "core/launch/abort.hpp"
 #include "core/remote/memory_budget.hpp"
@@ -20,6 +20,8 @@ namespace bulkhead::shmem {
 constinit State* running = nullptr;
 
 namespace {
+
+constexpr Nanoseconds time_to_set_handler = second;
 
 pid_t initializing_process = 0;
 
@@ -135,6 +137,7 @@ Status start_up(Call call, int thread_level) {
   auto everyone = duplicate_communicator(*world);
   if (!everyone) return everyone.status();
   state->region = std::make_unique<remote::Region>(std::move(*everyone));
+  state->liaison = std::make_unique<Liaison>(*state);
 
   auto environment = read_environment();
   BULKHEAD_TRY(stop_together(
@@ -144,33 +147,67 @@ Status start_up(Call call, int thread_level) {
   BULKHEAD_TRY(add_predefined_teams(*state, std::move(world)));
   BULKHEAD_TRY(state->everyone().check_intact());
   observers().push_back(*state);
+  // No PE leaves before all are this far. So what one does next, or its death, fails no start.
+  BULKHEAD_TRY(agree_on_success(state->everyone(), {}));
+  state->grace_until = monotonic_now() + time_to_set_handler;
   if (state->me == 0) print_requested_information(*environment);
   if (environment->debug) describe_memory(*state);
   running = state.release();
   return {};
 }
 
+// No handler can make up for what fails here.
 void shut_down(Call call) {
   const EngineLock lock;
   this_thread.call = call.name;
   running->finalizing = true;
-  {
-    const ReserveScope reserve;
-    (void)complete_accesses(*running);
+  if (const Status completed = complete_despite_deaths(*running); !completed.ok()) {
+    reject(call, "an earlier put or atomic could not be completed: %s", take_cause(completed.code));
   }
-  agree_among_living(*running, 1);
+  int flag = 1;
+  if (!running->liaison->agree_among_living(flag).ok()) {
+    reject(call,
+           "PE %d is finalizing, and another waits for it to agree or shrink after a failure. Call "
+           "shmemx_team_agree before finalizing",
+           running->me);
+  }
   delete std::exchange(running, nullptr);
   release_runtime();
 }
 
-void finalize_at_exit(int status, void* /*unused*/) {
+// On a thread of its own, since a stream may be locked or blocked for good.
+void flush_all_streams() {
+  constexpr int patience_seconds = 2;
+  pthread_t flusher{};
+  const auto flush = [](void*) -> void* {
+    std::fflush(nullptr);
+    return nullptr;
+  };
+  if (pthread_create(&flusher, nullptr, flush, nullptr) != 0) return;
+  timespec deadline{};
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += patience_seconds;
+  pthread_timedjoin_np(flusher, nullptr, &deadline);
+}
+
+bool exits_well = false;
+
+void note_exit(int status, void* /*unused*/) {
   if (!running || getpid() != initializing_process) return;
-  if (status == 0) return shut_down({"exit", nullptr});
+  exits_well = status == 0;
+  if (exits_well) return;
   // The others may be waiting for this PE, so it must not wait for them.
   const EngineLock lock;
   if (running->has_handler()) return;
-  std::fflush(nullptr);
+  flush_all_streams();
   abort_job(status, "PE %d exited with status %d before shmem_finalize", running->me, status);
+}
+
+// Runs after the program's own exit handlers and destructors, which may still use OpenSHMEM.
+[[gnu::destructor]] void finalize_at_exit() {
+  if (running && exits_well && getpid() == initializing_process && this_thread.depth == 0) {
+    shut_down({"exit", nullptr});
+  }
 }
 
 }  // namespace
@@ -188,8 +225,8 @@ void initialize(Call call, int thread_level) {
       reject(call, "OpenSHMEM cannot start again after shmem_finalize");
     initializing_process = getpid();
     BULKHEAD_TRY(start_up(call, thread_level));
-    return on_exit(finalize_at_exit, nullptr) == 0 ? Status{}
-                                                   : fail(MPI_ERR_NO_MEM, "memory is exhausted");
+    return on_exit(note_exit, nullptr) == 0 ? Status{}
+                                            : fail(MPI_ERR_NO_MEM, "memory is exhausted");
   });
   if (!status.ok()) reject(call, "%s", take_cause(status.code));
 }
@@ -201,7 +238,7 @@ void finalize(Call call) {
 
 void global_exit(Call call, int status) {
   announce(call);
-  std::fflush(nullptr);
+  flush_all_streams();
   if (!running) abort_job(status, "shmem_global_exit was called with status %d", status);
   abort_job(status, "PE %d called shmem_global_exit with status %d", running->me, status);
 }

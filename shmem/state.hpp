@@ -10,6 +10,7 @@
 #include "core/remote/region.hpp"
 #include "shmem/api.hpp"
 #include "shmem/heap.hpp"
+#include "shmem/liaison.hpp"
 #include "shmem/static_data.hpp"
 
 namespace bulkhead::shmem {
@@ -21,6 +22,8 @@ struct Team : Counted {
   shmem_team_config_t config{};
   shmemx_errhandler_t handler = nullptr;
   void* handler_argument = nullptr;
+  std::uint64_t agreements = 0;  // Calls of agree and shrink.
+  bool is_agreeing = false;
   bool replaced = false;  // It has been shrunk, so its revocation no longer ends waits.
 };
 
@@ -33,7 +36,7 @@ struct SymmetricHeader {
 inline constexpr std::size_t context_limit = 4096;
 inline constexpr std::size_t default_context = 1;
 
-struct State final : Observer {
+struct State final : Observer, Task {
   // These never change.
   int me = 0;
   int size = 0;
@@ -51,19 +54,27 @@ struct State final : Observer {
   std::atomic<bool> uses_messages{false};
 
   // The rest needs the engine lock.
+  std::unique_ptr<Liaison> liaison;
   std::map<shmem_team_t, Ref<Team>> teams;
   std::uintptr_t last_team = 0;
   std::vector<std::pair<Triplet, Ref<Communicator>>> active_sets;
   std::vector<bool> acknowledged;  // For each PE: the program has dealt with its death.
   int acknowledged_count = 0;
-  int revoked_teams = 0;   // An upper bound.
-  Count heap_checked = 0;  // Every machine had room for so much of the heap.
+  int revoked_teams = 0;         // An upper bound.
+  Count heap_checked = 0;        // Every machine had room for so much of the heap.
+  int unreported = MPI_SUCCESS;  // An error of earlier accesses, which the next quiet raises.
   bool finalizing = false;
+  // Until then a death leaves the program time to set its handler.
+  Nanoseconds grace_until = INT64_MAX;
 
   Communicator& everyone() const { return region->comm(); }
   Team& world() const { return *contexts[default_context].load(std::memory_order_relaxed); }
   bool has_handler() const;
 
+  // Ends the job if a PE has died and the program has no handler.
+  void insist_on_handler() const;
+
+  void run() override;
   void on_death(Peer& peer) override;
   void on_revoke(Communicator& comm) override;
 };
@@ -80,6 +91,8 @@ Team* find_team(Call call, shmem_team_t handle);
 
 // Completes this PE's accesses. With the engine lock.
 Status complete_accesses(State& state);
+// The same for a call that a death does not fail: that error is kept for the next quiet.
+Status complete_despite_deaths(State& state);
 // What ends a wait that names no PE: a revoked team that has not been shrunk, or a death that has
 // not been acknowledged.
 Status check_no_revoke(State& state);
@@ -88,7 +101,5 @@ inline Status check_undisturbed(State& state) {
   BULKHEAD_TRY(check_no_revoke(state));
   return check_no_new_death(state);
 }
-// A barrier of the living, which gives the AND of their flags.
-int agree_among_living(State& state, int flag);
 
 }  // namespace bulkhead::shmem

@@ -27,16 +27,13 @@ struct SharedRange {
   Count bytes;
   void* copy_for_child;
 };
-std::vector<SharedRange>& shared_ranges() {
-  static auto& ranges = *new std::vector<SharedRange>;
-  return ranges;
-}
+constinit std::vector<SharedRange> shared_ranges;
 pthread_mutex_t forking = PTHREAD_MUTEX_INITIALIZER;
 
 // The copy is taken before the fork, since afterwards the parent may go on writing.
 void copy_before_fork() {
   pthread_mutex_lock(&forking);
-  for (SharedRange& range : shared_ranges()) {
+  for (SharedRange& range : shared_ranges) {
     range.copy_for_child =
         mmap(nullptr, range.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (range.copy_for_child == MAP_FAILED) continue;
@@ -45,14 +42,14 @@ void copy_before_fork() {
 }
 
 void drop_copy_in_parent() {
-  for (const SharedRange& range : shared_ranges()) {
+  for (const SharedRange& range : shared_ranges) {
     if (range.copy_for_child != MAP_FAILED) munmap(range.copy_for_child, range.bytes);
   }
   pthread_mutex_unlock(&forking);
 }
 
 void adopt_copy_in_child() {
-  for (const SharedRange& range : shared_ranges()) {
+  for (const SharedRange& range : shared_ranges) {
     if (range.copy_for_child != MAP_FAILED &&
         mremap(range.copy_for_child, range.bytes, range.bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
                range.address) != MAP_FAILED) {
@@ -63,8 +60,15 @@ void adopt_copy_in_child() {
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text, sizeof text - 1);
     _exit(1);
   }
-  shared_ranges().clear();
+  shared_ranges.clear();
   pthread_mutex_unlock(&forking);
+}
+
+// Before the program's own handlers: so the copy is taken after theirs have prepared, and is the
+// child's by the time that theirs run there.
+bool watches_forks = false;
+[[gnu::constructor]] void watch_forks() {
+  watches_forks = pthread_atfork(copy_before_fork, drop_copy_in_parent, adopt_copy_in_child) == 0;
 }
 
 dl_phdr_info describe_executable() {
@@ -122,10 +126,8 @@ bool StaticData::is_constant(const void* address, std::size_t bytes) const {
 }
 
 Status StaticData::share(const remote::Region& region) const {
-  shared_ranges().reserve(writable_.size());
-  if (pthread_atfork(copy_before_fork, drop_copy_in_parent, adopt_copy_in_child) != 0) {
-    return fail(MPI_ERR_NO_MEM, "memory is exhausted");
-  }
+  shared_ranges.reserve(writable_.size());
+  if (!watches_forks) return fail(MPI_ERR_NO_MEM, "memory is exhausted");
   for (const Range& range : writable_) {
     BULKHEAD_TRY(region.back(range.offset, range.bytes));
     sigset_t all;
@@ -136,7 +138,7 @@ Status StaticData::share(const remote::Region& region) const {
     const Status mapped = region.map_over(range.address, range.offset, range.bytes);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     BULKHEAD_TRY(mapped);
-    shared_ranges().push_back({range.address, range.bytes, nullptr});
+    shared_ranges.push_back({range.address, range.bytes, nullptr});
   }
   return {};
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "collectives/derive.hpp"
+#include "core/base/memory.hpp"
 #include "shmem/symmetric.hpp"
 
 namespace bulkhead::shmem {
@@ -14,21 +15,29 @@ bool is_valid_config(const NewTeam& made) {
   return made.mask == 0 || (made.config && made.config->num_contexts >= 0);
 }
 
-// Collective over the parent. PEs may name different sets, if those are disjoint.
+// Collective over the parent. PEs may name different sets, if those are disjoint. It does not
+// communicate, so a PE that fails must revoke what the others have made.
 Status split_off(Team& parent, const Triplet& set, const NewTeam& made) {
+  Ref<Communicator> comm;
   try {
-    const Ref<Group> members = group_of(*parent.comm, set);
-    auto comm = derive_communicator(*parent.comm, members.get());
-    if (!comm || !*comm) return comm.status();
+    Ref<Group> members;
+    {
+      const ReserveScope reserve;  // Revoking takes the group too.
+      members = group_of(*parent.comm, set);
+    }
+    auto derived = derive_communicator(*parent.comm, members.get());
+    if (!derived || !*derived) return derived.status();
+    comm = std::move(*derived);
     auto team = make<Team>();
     if (made.mask) team->config = *made.config;
     team->handler = parent.handler;
     team->handler_argument = parent.handler_argument;
-    *made.handle = add_team(*running, std::move(team), std::move(*comm)).handle;
+    *made.handle = add_team(*running, std::move(team), comm).handle;
     return {};
   } catch (const std::bad_alloc&) {
+    if (comm) comm->abandon_collective();
     parent.comm->abandon_collective();
-    throw;
+    return fail(MPI_ERR_NO_MEM, "there is no memory for a new team");
   }
 }
 
@@ -122,6 +131,7 @@ int split_2d(Call call, shmem_team_t parent, int width, NewTeam row, NewTeam col
     const Status down = split_off(team, {x, width, (size - x + width - 1) / width}, column);
     if (across.ok() && down.ok()) return Status{};
     for (shmem_team_t* handle : {row.handle, column.handle}) {
+      if (Team* half = find_team(call, *handle)) half->comm->abandon_collective();
       running->teams.erase(std::exchange(*handle, SHMEM_TEAM_INVALID));
     }
     return across.ok() ? down : across;
@@ -141,7 +151,8 @@ void team_destroy(Call call, shmem_team_t handle) {
       had_context = true;
     }
     // With the team goes the handler that an error could be given to.
-    if (had_context) (void)complete_accesses(state);
+    if (had_context)
+      state.unreported = attempt(call, [&] { return complete_accesses(state); }).code;
     state.teams.erase(handle);
     return Status{};
   });

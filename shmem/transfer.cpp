@@ -1,4 +1,5 @@
 // Put, get, fence and quiet.
+#include "core/base/memory.hpp"
 #include "core/datatype/derived.hpp"
 #include "shmem/strided.hpp"
 
@@ -129,8 +130,20 @@ void fence(Call call, shmem_ctx_t ctx) {
 }
 
 Status complete_accesses(State& state) {
-  if (state.uses_messages.load(std::memory_order_relaxed)) return state.region->flush_all();
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!state.uses_messages.load(std::memory_order_relaxed)) {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return {};
+  }
+  BULKHEAD_TRY(state.region->flush_all());
+  const int code = std::exchange(state.unreported, MPI_SUCCESS);
+  return code == MPI_SUCCESS ? Status{} : state.everyone().explain(code);
+}
+
+Status complete_despite_deaths(State& state) {
+  const ReserveScope reserve;
+  const Status status = complete_accesses(state);
+  if (status.code != MPIX_ERR_PROC_FAILED) return status;
+  state.unreported = status.code;
   return {};
 }
 

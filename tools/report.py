@@ -179,26 +179,44 @@ def summary(report: Record) -> str:
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
 
 
+def nested_spans(process: Record) -> Iterator[tuple[int, str, int, int]]:
+    """Track, name, start and end in nanoseconds. Perfetto needs a track's spans to nest, so one
+    that only overlaps another goes on a further track."""
+    spans = [("alive", process["start"], process["end"])] + [
+        (phase["name"], phase["start"], phase["start"] + phase["seconds"])
+        for phase in process["phases"]]
+    open_ends: list[list[int]] = []
+    for start, minus_end, name in sorted((round(start * 1e9), -round(end * 1e9), name)
+                                         for name, start, end in spans):
+        end = max(start, -minus_end)
+        open_ends = [[other for other in ends if other > start] for ends in open_ends] + [[]]
+        track = next(n for n, ends in enumerate(open_ends) if not ends or end <= ends[-1])
+        open_ends[track].append(end)
+        if not open_ends[-1]:
+            open_ends.pop()
+        yield track, name, start, end
+
+
 def trace(report: Record) -> Record:
     """The Trace Event Format. Each rank is a process of the trace."""
     events: list[Record] = []
     lanes = {label(process): lane for lane, process in enumerate(report["processes"], 1)}
 
-    def add(who: Record, kind: str, name: str, time: float, **more: Any) -> None:
+    def add(who: Record, kind: str, name: str, nanoseconds: float, track: int = 0,
+            **more: Any) -> None:
         lane = lanes[label(who)]
-        events.append({"ph": kind, "name": name, "pid": lane, "tid": lane, "ts": time * 1e6,
-                       **more})
+        events.append({"ph": kind, "name": name, "pid": lane, "tid": lane + track * len(lanes),
+                       "ts": round(nanoseconds) / 1e3, **more})
 
     for process in report["processes"]:
         add(process, "M", "process_name", 0,
             args={"name": f"{label(process)} on {process['host']}"})
-        add(process, "X", "alive", process["start"], dur=(process["end"] - process["start"]) * 1e6)
-        for phase in process["phases"]:
-            add(process, "X", phase["name"], phase["start"], dur=phase["seconds"] * 1e6)
+        for track, name, start, end in nested_spans(process):
+            add(process, "X", name, start, track, dur=(end - start) / 1e3)
     for death in report["deaths"]:
-        add(death, "i", "died", death["time"], s="t", args={"cause": death["cause"]})
+        add(death, "i", "died", death["time"] * 1e9, s="t", args={"cause": death["cause"]})
         for notice in death["noticed"]:
-            add(notice, "i", f"noticed the death of {label(death)}", notice["time"], s="t")
+            add(notice, "i", f"noticed the death of {label(death)}", notice["time"] * 1e9, s="t")
     return {"traceEvents": events, "displayTimeUnit": "ms"}
 
 

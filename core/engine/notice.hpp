@@ -16,6 +16,7 @@ enum class Topic : std::uint8_t {
   introduction,
   guest,
   remote_memory,
+  shmem,
   count
 };
 

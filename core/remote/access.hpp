@@ -68,6 +68,10 @@ inline void copy_bytes(void* to, const void* from, std::size_t bytes) {
     std::uint32_t word = 0;
     std::memcpy(&word, from, 4);
     std::memcpy(to, &word, 4);
+  } else if (bytes == 2) {
+    std::uint16_t word = 0;
+    std::memcpy(&word, from, 2);
+    std::memcpy(to, &word, 2);
   } else {
     std::memmove(to, from, bytes);
   }

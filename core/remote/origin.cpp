@@ -140,7 +140,7 @@ bool Origin::on_answer(const Header& header, std::span<const std::byte> payload)
   Pending& pending = unanswered_.front();
   if (size == 0 || size > pending.asked - pending.answered) return false;
   if (refused) {
-    pending.error = MPI_ERR_RMA_RANGE;
+    pending.error = header.argument == MPI_ERR_NO_MEM ? MPI_ERR_NO_MEM : MPI_ERR_RMA_RANGE;
   } else if (pending.access.result.bytes > 0) {
     pending.access.result.write(pending.answered, size, payload.data());
   }

@@ -28,10 +28,10 @@ class Reply final : private Outgoing {
   static void operator delete(void* block) { ::operator delete(block); }
 
   std::byte* bytes() { return large_ ? large_.get() : small_; }
-  void refuse(int code) {
+  void refuse(int code, Count answer_bytes) {
     header.kind = MessageKind::refusal;
     header.argument = code;
-    header.length = static_cast<std::uint32_t>(std::exchange(size_, 0));
+    header.length = static_cast<std::uint32_t>(answer_bytes);
   }
   static void send(std::unique_ptr<Reply> reply, Link& link) {
     send_in_order(link, *reply.release());
@@ -174,16 +174,20 @@ void serve_request(Link& from, const Header& header, std::span<const std::byte> 
     error = MPI_ERR_RMA_RANGE;
   }
   std::unique_ptr<Reply> reply;
+  Count answer_bytes = 0;
   if (error || is_answered(verb)) {
-    reply = make_reply(header.from_region,
-                       error == MPIX_ERR_REVOKED ? 0 : answer_size(verb, header.length));
+    answer_bytes = error == MPIX_ERR_REVOKED ? 0 : answer_size(verb, header.length);
+    if (!error) reply = make_reply(header.from_region, answer_bytes);
+    // A refusal is small, so one large answer without memory need not end all access.
+    if (!error && !reply) error = MPI_ERR_NO_MEM;
+    if (error) reply = make_reply(header.from_region, 0);
     if (!reply) {
       if (region) region->abandon();
       return;
     }
   }
   if (error) {
-    reply->refuse(error);
+    reply->refuse(error, answer_bytes);
   } else if (verb == Verb::get && header.kind == MessageKind::request) {
     return Reply::send_from(std::move(reply), from,
                             region->exposure.locate(header.argument, header.length));

@@ -2,7 +2,8 @@
  *
  *   TEST_FSYNC_ERRNO=N   Flushing a file fails with this number.
  *   TEST_STALL_AT=TEXT   Renaming a path that holds the text makes the file "stalled", and waits
- *                        until there is a file "wake". Only the first process to get there does so.
+ *                        for a signal or a file "wake". Only the first process to get there does
+ * so.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +23,7 @@ int fsync(int descriptor) {
 int rename(const char* from, const char* to) {
   const char* text = getenv("TEST_STALL_AT");
   if (text && strstr(from, text) && open("stalled", O_CREAT | O_EXCL, 0666) >= 0) {
-    while (access("wake", F_OK) != 0) usleep(10000);
+    while (access("wake", F_OK) != 0 && usleep(200000) == 0) continue;
   }
   return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }

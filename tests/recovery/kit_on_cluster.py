@@ -1,34 +1,90 @@
-"""The heat example under real Slurm, on five test hosts of which one loses power."""
-import os
+"""The heat example under real Slurm, on test hosts. ci/recovery runs these."""
+import json
 
 import pytest
 
-from harness import ROOT
+from heating import checksum, versions
+from slurm_scripts import run_on_cluster
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="ci/cluster needs root")
-
-SIZE = "--side 16 --steps 400"
-# Rank 2 stops, and says so, at the moment for the power cut. The launcher is not waited for: it
-# does not return after a lost node.
-SCENARIO = """
-await() {{ until grep -q "$1" log; do ((SECONDS < 200)) || exit 1; sleep 0.05; done; }}
-touch log
-BULKHEAD_INJECT=hang:rank=2,call=MPIX_Recovery_commit,nth=3 \\
-    srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N5 --ntasks-per-node=2 \\
-    {heat} --spares 2 --copies 1 {size} >>log 2>&1 &
-await 'hang:rank=2'
+# Rank 2 stops, and says so, at the moment for the power cut. srun does not return after that.
+LOSE_A_NODE = """
+export BULKHEAD_INJECT=delay:rank=2,call=MPIX_Recovery_commit,nth=3,for=200s BULKHEAD_REPORT=r.json
+$launch $heat --spares 2 --copies 1 --side 16 --steps 400 &>log &
+await grep 'delay:rank=2' log
 kill-node n2
-await '^checksum\\|cannot go on'
+await grep '^checksum' log
+[[ $launch == srun* ]] || wait $!
+await test -s r.json
+"""
+
+# The job stalls in its first write to disk until Slurm's warning comes, and pauses for good a few
+# commits later. A requeued job would wait two minutes before it starts.
+WARN_AND_REQUEUE = """
+job=$(TEST_STALL_AT=checkpoint-1- sbatch --parsable -o log "$script" -x LD_PRELOAD="$bad_disk" \\
+    --inject delay:rank=0,call=MPIX_Recovery_commit,nth=15,for=200s \\
+    $heat --spares 1 --side 16 --steps 1900 --directory saved)
+await test -e stalled
+scontrol update job=$job TimeLimit=1
+await grep 'delay:rank=0' log
+scontrol requeue $job
+await sh -c "squeue -h -t PENDING | grep -q ."
+scontrol update job=$job TimeLimit=10 StartTime=now
+await sh -c "scontrol show job $job | grep -q JobState=COMPLETED"
+"""
+
+# Rank 0 is cut off as it is about to publish a checkpoint and prune. With no quorum to stop it, it
+# does wake and go on, once the others have finished.
+FENCE_A_WRITER = """
+TEST_STALL_AT=checkpoint-2- BULKHEAD_QUORUM=off \\
+    srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N4 -n4 \\
+    bash -c 'LD_PRELOAD=$bad_disk $heat --spares 1 --copies $copies $size --directory saved \\
+             &>out-$SLURM_PROCID; touch ended-$SLURM_PROCID' &>log &
+await test -e stalled
+cut-node n1
+await test -e ended-1 -a -e ended-2 -a -e ended-3
+cp -r saved before
+test ! -e ended-0
+touch wake
+await test -e ended-0
+diff -r before saved
 """
 
 
-def test_one_copy_survives_the_loss_of_a_node(bulkhead, tmp_path):
-    heat = bulkhead.compile(bulkhead.prefix / "share/bulkhead/examples/heat.c", "-O2")
-    expected = bulkhead.run(heat, *SIZE.split()).stdout
-    done = bulkhead.run(ROOT / "ci/cluster", "-N", 5, "bash", "-ec",
-                        SCENARIO.format(heat=heat, size=SIZE), cwd=tmp_path, timeout=300,
-                        env={"BULKHEAD_TRANSPORTS": "auto", "BULKHEAD_FAILURE_TIMEOUT": "2s"})
-    output = (tmp_path / "log").read_text()
-    assert done.returncode == 0, done.stderr + output
-    assert expected.startswith("checksum") and expected in output, output
-    assert "resuming from step 200" in output
+@pytest.fixture
+def bad_disk(bulkhead):
+    return bulkhead.compile("tests/recovery/bad_disk.c", "-shared", "-fPIC")
+
+
+@pytest.mark.parametrize("launch", [
+    "salloc -Q --no-kill -N5 --ntasks-per-node=2 mpiexec",
+    "srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N5 --ntasks-per-node=2"],
+    ids=["mpiexec", "srun"])
+def test_one_copy_survives_the_loss_of_a_node(bulkhead, heat, tmp_path, launch):
+    expected = checksum(bulkhead.run(heat, "--side", 16, "--steps", 400))
+    output = run_on_cluster(bulkhead, tmp_path, 5, LOSE_A_NODE, heat=heat, launch=launch)
+    assert expected in output and "resuming from step 200" in output, output
+    deaths = json.loads((tmp_path / "r.json").read_text())["deaths"]
+    assert sorted((death["rank"], death["host"]) for death in deaths) == [(2, "n2"), (3, "n2")]
+
+
+def test_a_warning_forces_a_checkpoint_and_the_requeued_job_resumes(bulkhead, heat, bad_disk,
+                                                                    tmp_path):
+    expected = checksum(bulkhead.run(heat, "--side", 16, "--steps", 1900))
+    output = run_on_cluster(bulkhead, tmp_path, 3, WARN_AND_REQUEUE, heat=heat, bad_disk=bad_disk,
+                            script=bulkhead.prefix / "share/bulkhead/examples/heat.sbatch")
+    assert versions(tmp_path / "saved") == [10, 11]
+    assert expected in output and "resuming from step 1100" in output, output
+
+
+@pytest.mark.parametrize("copies, resumed_at", [(1, 2000), (0, 1000)])
+def test_a_fenced_writer_that_wakes_spoils_nothing(bulkhead, heat, bad_disk, tmp_path, copies,
+                                                   resumed_at):
+    size = "--side 16 --steps 4050"
+    expected = checksum(bulkhead.run(heat, *size.split()))
+    run_on_cluster(bulkhead, tmp_path, 4, FENCE_A_WRITER, heat=heat, bad_disk=bad_disk, size=size,
+                   copies=copies)
+    replacement = (tmp_path / "out-3").read_text()
+    assert expected in replacement and f"from step {resumed_at}" in replacement
+    assert "cannot write saved/checkpoint-2-20" in (tmp_path / "out-0").read_text()
+    done = bulkhead.mpiexec("-n", 3, heat, *size.split(), "--directory", tmp_path / "saved")
+    assert checksum(done) == expected and "from step 4000" in done.stderr

@@ -51,10 +51,24 @@ def test_trace_has_every_phase(bulkhead, one_death, tmp_path):
     assert tool(bulkhead, path, "--trace", tmp_path / "t").returncode == 0
     events = json.loads((tmp_path / "t").read_text())["traceEvents"]
     assert [(e["pid"], e["ts"]) for e in events if e["name"] == "died"] == [
-        (2, report["deaths"][0]["time"] * 1e6)]
+        (2, pytest.approx(report["deaths"][0]["time"] * 1e6))]
     assert sum(e["ph"] == "X" for e in events) == sum(
         1 + len(process["phases"]) for process in report["processes"])
     assert "SIGKILL" in tool(bulkhead, path).stdout
+
+
+def test_spans_of_one_track_nest_as_perfetto_needs(bulkhead, one_death, tmp_path):
+    report = json.loads(one_death[0].read_text())
+    report["processes"][0]["phases"] += [
+        {"name": "agree", "start": start, "seconds": report["seconds"]} for start in (1e-6, 2e-6)]
+    (tmp_path / "r").write_text(json.dumps(report))
+    assert tool(bulkhead, tmp_path / "r", "--trace", tmp_path / "t").returncode == 0
+    events = json.loads((tmp_path / "t").read_text())["traceEvents"]
+    assert all({"name", "ph", "ts", "pid", "tid"} <= event.keys() for event in events)
+    assert len({e["tid"] for e in events}) == len({(e["pid"], e["tid"]) for e in events}) > 4
+    spans = [(e["tid"], round(e["ts"] * 1e3), round((e["ts"] + e["dur"]) * 1e3))
+             for e in events if e["ph"] == "X"]
+    assert [(a, b) for a in spans for b in spans if a[0] == b[0] and a[1] < b[1] < a[2] < b[2]] == []
 
 
 def test_text_stays_text(bulkhead, one_death, tmp_path):

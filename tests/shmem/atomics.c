@@ -78,7 +78,7 @@ static void generic(void) {
 }
 
 enum { threads = 2, rounds = 40 };
-static long lock, guarded, tickets, ticket_sum;
+static long swapped = 4, lock, guarded, tickets, ticket_sum;
 
 static void* race(void* unused) {
   for (int round = 0; round < rounds; ++round) {
@@ -99,6 +99,9 @@ int main(void) {
   EXPECT(shmem_ctx_create(0, &ctx) == 0);
   if (me == 0) extended(), deprecated();
   if (me == 1) standard();
+  if (me == 3) {
+    EXPECT((shmem_swap)(&swapped, 5, 0) == 4 && shmem_long_g(&swapped, 0) == 5);
+  }
   if (me == 2) bitwise(), generic();
   shmem_barrier_all();
   EXPECT(cells[0] == 0 && cells[2] == 0);

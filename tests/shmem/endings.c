@@ -1,7 +1,39 @@
 // The ways in which a job ends, for test_shmem.py. The last PE does what the argument says.
+#include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "expect.h"
+
+static long* block;
+
+static void clean_up(void) {
+  EXPECT(shmem_long_g(block, next) == 0);
+  shmem_free(block);
+}
+
+static void* read_for_ever(void* stream) {
+  char line[8];
+  return fgets(line, sizeof line, stream);
+}
+
+static void exit_beside_a_reader(void) {
+  int ends[2];
+  pthread_t reader;
+  EXPECT(pipe(ends) == 0);
+  FILE* stream = fdopen(ends[0], "r");
+  EXPECT(pthread_create(&reader, NULL, read_for_ever, stream) == 0);
+  while (ftrylockfile(stream) == 0) funlockfile(stream);
+  shmem_global_exit(7);
+}
+
+static void finalize_against_a_shrink(void) {
+  shmem_team_t team;
+  shmemx_team_set_errhandler(SHMEM_TEAM_WORLD, SHMEMX_ERRORS_RETURN, NULL);
+  shmemx_team_revoke(SHMEM_TEAM_WORLD);
+  if (me == 0) shmem_finalize();
+  shmemx_team_shrink(SHMEM_TEAM_WORLD, &team);
+}
 
 int main(int argc, char** argv) {
   static long symmetric;
@@ -10,13 +42,19 @@ int main(int argc, char** argv) {
 #define IS(name) (strcmp(what, name) == 0)
   if (IS("exit-before-init")) shmem_global_exit(9);
   if (IS("before-init")) shmem_barrier_all();
+  if (IS("clean-up-at-exit")) atexit(clean_up);
   start_test();
+  if (IS("clean-up-at-exit")) return !(block = shmem_calloc(1, sizeof *block));
+  if (IS("finalize-against-shrink")) finalize_against_a_shrink();
   if (IS("never-finalize")) return 0;
+  if (IS("die-unwatched") && me == pes - 1) raise(SIGKILL);
+  if (IS("die-unwatched")) pause();
   if (IS("unequal-sizes")) shmem_malloc(8 + me);
   if (*what) shmem_barrier_all();
   if (me == pes - 1) {
     if (IS("global-exit")) printf("last words"), shmem_global_exit(7);
     if (IS("global-exit-0")) shmem_global_exit(0);
+    if (IS("exit-beside-a-reader")) exit_beside_a_reader();
     if (IS("exit")) exit(5);
     if (IS("die")) raise(SIGKILL);
     if (IS("stack")) shmem_long_p(&local, 1, 0);

@@ -2,6 +2,7 @@
 // run: -n 2
 // run: SHMEM_SYMMETRIC_SIZE=0.5m -n 3 -- 524288
 // run: SHMEM_SYMMETRIC_HEAP_SIZE=8M -n 1 -- 8388608
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,6 +51,9 @@ static void heap_is_exactly(size_t bytes) {
   EXPECT(!shmem_malloc(bytes + 1));
 }
 
+static int is_child;
+static void note_fork(void) { is_child = 1; }
+
 static void static_data(void) {
   int local = 0, status;
   EXPECT(shmem_int_g(&initialised, next) == 42 && shmem_int_g(&constant, next) == 17);
@@ -57,8 +61,8 @@ static void static_data(void) {
   EXPECT(shmem_pe_accessible(next) && !shmem_pe_accessible(pes) && !shmem_pe_accessible(-1));
   check_symmetric(zeroed + sizeof zeroed / 2);
   const pid_t child = fork();
-  if (child == 0) exit(initialised++ == 42 ? 0 : 1);
-  EXPECT(waitpid(child, &status, 0) == child && status == 0 && initialised == 42);
+  if (child == 0) exit(initialised++ == 42 && is_child ? 0 : 1);
+  EXPECT(waitpid(child, &status, 0) == child && status == 0 && initialised == 42 && !is_child);
 }
 
 static void deprecated(void) {
@@ -78,6 +82,7 @@ int main(int argc, char** argv) {
   char name[SHMEM_MAX_NAME_LEN];
   int major, minor;
   ++initialised;
+  pthread_atfork(NULL, NULL, note_fork);
   start_pes(0);
   start_test();
   shmem_info_get_version(&major, &minor);

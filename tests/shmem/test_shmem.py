@@ -1,4 +1,5 @@
 """How OpenSHMEM jobs start and end, the interface as a whole, and the example."""
+import json
 import os
 import random
 import re
@@ -6,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+import specification
+
 HERE = Path(__file__).parent
 EXAMPLE_RUNS = int(os.environ.get("TEST_HASH_TABLE_RUNS", "8"))
+IS_LONG = "TEST_HASH_TABLE_RUNS" in os.environ
 SHMEM_NAME = re.compile(r"\b(?:shmemx?_\w+|start_pes|_my_pe|_num_pes|sh(?:m|re)alloc|shfree|"
                         r"shmemalign)$", re.MULTILINE)
 
@@ -17,8 +21,8 @@ def endings(bulkhead):
     return bulkhead.compile(HERE / "endings.c")
 
 
-@pytest.mark.parametrize("pes", [1, 2, 16])
-@pytest.mark.parametrize("arguments", [[], ["never-finalize"]])
+@pytest.mark.parametrize("pes", range(1, 17) if IS_LONG else [1, 2, 16])
+@pytest.mark.parametrize("arguments", [[], ["never-finalize"], ["clean-up-at-exit"]])
 def test_an_empty_program_exits_quietly(bulkhead, endings, pes, arguments):
     done = bulkhead.run(bulkhead.prefix / "bin/oshrun", "-n", pes, endings, *arguments)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -28,8 +32,11 @@ def test_an_empty_program_exits_quietly(bulkhead, endings, pes, arguments):
     ("global-exit", 7, r"\(pid \d+\): PE 2 called shmem_global_exit with status 7"),
     ("global-exit-0", 0, "shmem_global_exit with status 0"),
     ("exit-before-init", 9, "shmem_global_exit was called with status 9"),
+    ("exit-beside-a-reader", 7, "shmem_global_exit with status 7"),
+    ("finalize-against-shrink", 1, "PE 0 is finalizing, and another waits"),
     ("exit", 5, "PE 2 exited with status 5"),
     ("die", 1, "PE 2 on .* has failed"),
+    ("die-unwatched", 1, "PE 2 on .* has failed"),
     ("before-init", 1, "shmem_barrier_all: called before shmem_init"),
     ("stack", 1, "shmem_long_p: .* not symmetric"),
     ("overrun", 1, "shmem_getmem: .* not symmetric"),
@@ -78,7 +85,9 @@ def test_static_data_of_a_fixed_address_program(bulkhead):
 def test_headers_are_strictly_valid(bulkhead, wrapper, flags):
     done = bulkhead.run(bulkhead.prefix / "bin" / wrapper, *flags.split(), "-pedantic-errors",
                         "-Wall", "-Werror", "-fsyntax-only", "-",
-                        input="#include <shmemx.h>\n#include <pshmem.h>\n")
+                        input="#include <mpp/shmem.h>\n#include <mpp/shmemx.h>\n#include <pshmem.h>\n"
+                              "void shmem_set_lock(long* lock) { pshmem_set_lock(lock); }\n"
+                              "int leave(void) { shmem_global_exit(1); }\n")
     assert done.returncode == 0, done.stderr
 
 
@@ -90,6 +99,10 @@ def test_the_tests_call_exactly_what_is_exported(bulkhead):
     for source in HERE.glob("*.c"):
         called.update(SHMEM_NAME.findall(bulkhead.run("nm", "-u", bulkhead.compile(source)).stdout))
     assert len(called) > 1500 and called == exported
+    assert specification.FUNCTIONS <= exported
+    # Others have these too: `long` shmem_swap, and active-set reductions of unsigned types.
+    assert [name for name in exported - specification.FUNCTIONS
+            if not re.fullmatch(r"shmemx_\w+|shmem_swap|shmem_u\w+_to_all", name)] == []
     assert {"p" + name for name in exported} <= set(symbols.split())
 
 
@@ -107,3 +120,15 @@ def test_the_hash_table_keeps_every_entry(bulkhead, run):
                             bulkhead.compile("examples/hash_table.c"))
     assert (done.returncode, done.stdout) == (
         0, f"512 of 512 entries on {pes - 1} of {pes} PEs\n"), (injection, done.stderr)
+
+
+def test_the_sweep_knows_the_calls(bulkhead):
+    calls = "*" if IS_LONG else "shmem_*_lock"
+    done = bulkhead.run(bulkhead.prefix / "bin/bulkhead-sweep", "-n", 3, "--calls", calls, "--json",
+                        "--timeout", "60s", "--check", "grep -q '^512 of 512'",
+                        bulkhead.compile("examples/hash_table.c"), timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    runs = [run for run in json.loads(done.stdout)["runs"] if run["call"].endswith("_lock")]
+    assert {(run["call"], run["outcome"]) for run in runs} == {
+        ("shmem_set_lock", "recovered"), ("shmem_clear_lock", "recovered")}
+    assert all(run["source"].endswith("hash_table.c") for run in runs)
