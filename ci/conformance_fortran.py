@@ -2,12 +2,12 @@
 
 import hashlib
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-LANGUAGES = ("f77", "f90", "f08")
-DIRECTORIES = [*LANGUAGES, "errors/f08"]
+DIRECTORIES = ["f77", "f90", "f08"]
 SUBSTITUTIONS = {
     "f77dir": "f77", "f90dir": "f90", "F77SPAWNARGTEST": "", "F03SPAWNARGTEST": "",
     "ALLOCMEMF": "allocmemf 1", "ALLOCMEMFC": "allocmemf90 1",
@@ -18,7 +18,7 @@ C_FLAGS = ["-DF77_NAME_LOWER_USCORE"]
 
 
 def language_of(test: str) -> str:
-    return next((part for part in Path(test).parts if part in LANGUAGES), "")
+    return next((part for part in Path(test).parts if part in DIRECTORIES), "")
 
 
 def extension(language: str) -> str:
@@ -26,18 +26,22 @@ def extension(language: str) -> str:
 
 
 def generate_sources(suite: Path) -> None:
-    done = suite / "fortran-sources-generated"
+    done = suite / "fortran-sources.done"
     if done.exists():
         return
     for template in [*suite.glob("f77/*/*.h.in"), *suite.glob("errors/f77/*/*.h.in")]:
         template.with_suffix("").write_text(
             re.sub("@F77_MPI_(ADDRESS|OFFSET)@", "integer*8", template.read_text()))
+    for makefile in suite.glob("f08/*/Makefile.am"):
+        for source, copy in re.findall(r"^\tcp \$\(srcdir\)/(\S+) (\S+)$", makefile.read_text(),
+                                       re.M):
+            shutil.copy(makefile.parent / source, makefile.with_name(copy))
     # Its makefile derives the templates of f90 from those of f77.
     rules = re.findall(r"^\$\(srcdir\)/ioharness\..*\n(?:\t.*\n)+",
                        (suite / "f90/io/Makefile.am").read_text(), re.M)
     subprocess.run(["make", "-s", "-f-", "srcdir=.", "ioharness.defn", "ioharness.tlt"],
                    cwd=suite / "f90/io", input="".join(rules), text=True, check=True)
-    for language in LANGUAGES:
+    for language in DIRECTORIES:
         merge = (suite / "maint/testmerge.in").read_text().replace("@PERL@", "perl")
         subprocess.run(["perl", "-", f"-defn={suite}/maint/common.defn", "ioharness.defn",
                         "ioharness.tlt"], cwd=suite / language / "io", input=merge, text=True,
