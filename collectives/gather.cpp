@@ -157,16 +157,19 @@ void scatter_in(Plan& plan, const Team& team, const Blocks& all, Data own, int r
 }
 
 void allgather_in(Plan& plan, const Team& team, Data own, const Blocks& all) {
-  plan.copy(own, all[team.rank]);
-  if (team.size == 1) return;
+  if (team.size == 1) return plan.copy(own, all[team.rank]);
   Count total = all.is_even() ? team.size * all.block_bytes() : 0;
   for (int member = 0; !all.is_even() && member < team.size; ++member) total += all[member].bytes;
   const Count each = total / team.size;
   const Possible possible = all.is_even() ? team.allows(each) : Possible{};
-  switch (choose_algorithm(Collective::allgather, team.size, each, possible)) {
+  const Algorithm algorithm = choose_algorithm(Collective::allgather, team.size, each, possible);
+  const bool copies_meanwhile =
+      algorithm == Algorithm::shared && own.bytes == each && own.base != all[team.rank].base;
+  if (!copies_meanwhile) plan.copy(own, all[team.rank]);
+  switch (algorithm) {
     case Algorithm::shared:
-      return plan.share({SharedTask::Kind::allgather, team.stage_for(each), all[team.rank],
-                         all.run(0, team.size), each});
+      return plan.share({SharedTask::Kind::allgather, team.stage_for(each), copies_meanwhile ? own : all[team.rank],
+ all.run(0, team.size), each, 0, nullptr, copies_meanwhile});
     case Algorithm::nodes:
       return allgather_by_nodes(plan, team, all);
     case Algorithm::doubling:

@@ -202,7 +202,8 @@ void reduce_on_stage(Plan& plan, Stage& stage, SharedTask::Kind kind, Operands o
 
 // Slices save work, and cost a second beat: a context switch for everyone on a crowded machine.
 bool is_worth_slicing(const Stage& stage, Count bytes) {
-  const Count most_read_by_each = stage.crowded() || stage.size() == 2 ? 64 << 10 : 16 << 10;
+  if (stage.size() == 2) return bytes >= 256 << 10;
+  const Count most_read_by_each = stage.crowded() ? 64 << 10 : 16 << 10;
   return bytes > Stage::small.capacity && bytes * stage.size() > most_read_by_each;
 }
 

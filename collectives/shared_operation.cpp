@@ -12,6 +12,8 @@ namespace {
 
 using SharedKind = SharedTask::Kind;
 
+bool is_rooted(SharedKind kind) { return kind == SharedKind::bcast || kind == SharedKind::reduce; }
+
 // Such a slot holds a piece for each member.
 bool slot_is_divided(SharedKind kind) {
   return kind == SharedKind::sliced_allreduce || kind == SharedKind::reduce_scatter ||
@@ -59,9 +61,12 @@ void SharedOperation::enqueue() {
   written_ = read_ = lag_ = 0;
   next_awaited_ = 0;
   mismatched_ = derailed_ = false;
-  if (task.kind != SharedKind::sliced_allreduce && task.bytes * width <= Stage::small.capacity) {
+  exchanges_ = stage.size() == 2 && !stage.is_small() && !is_rooted(task.kind);
+  if (stage.is_small()) {
     piece_ = task.bytes;
     beats_ = 1;
+  } else if (exchanges_) {
+    cut_for_exchange();
   } else {
     cut_into_beats(width);
   }
@@ -102,8 +107,9 @@ bool SharedOperation::writes() const {
 SharedOperation::Outcome SharedOperation::advance() {
   Stage& stage = *task.stage;
   if (&stage.queue.front() != this) return Outcome::stuck;
-  if (pair_cells_) return advance_pair();
-  const bool rooted = task.kind == SharedKind::bcast || task.kind == SharedKind::reduce;
+  if (pair_cells_) return advance_in_cells();
+  if (exchanges_) return advance_exchange();
+  const bool rooted = is_rooted(task.kind);
   const Count moves_before = written_ + read_;
   if (!writes()) written_ = beats_;
 
@@ -113,12 +119,9 @@ SharedOperation::Outcome SharedOperation::advance() {
     moved = false;
     const std::uint64_t beat = first_beat_ + written_;
     if (written_ < beats_ && (lag_ == 0 || written_ - lag_ < read_) && stage.slot_is_free(beat)) {
-      write(written_++, stage.payload(stage.own_place(), beat));
-      Stage::Header& header = stage.header(stage.own_place(), beat);
-      header.task_bytes = task.bytes;
-      header.beat.store(beat, std::memory_order_release);
+      write(written_, stage.payload(stage.own_place(), beat));
+      publish(written_++);
       moved = must_wake = true;
-      pass_point(Point::collective_round);
     }
     if (read_ < written_ && await(read_)) {
       if (!mismatched_) read(read_);
@@ -138,36 +141,17 @@ SharedOperation::Outcome SharedOperation::advance() {
   return Outcome::done;
 }
 
-SharedOperation::Outcome SharedOperation::advance_pair() {
-  Stage& stage = *task.stage;
-  PairCell& own = pair_cells_[stage.own_place()];
-  const PairCell& other = pair_cells_[1 - stage.own_place()];
-  const std::uint64_t stamp = first_beat_ << 8 | task.bytes;
-  const bool begins = std::exchange(written_, 1) == 0;
-  // The line may leave after any access, so there are as few as possible.
-  std::byte operands[2][sizeof own.payload] = {};
-  task.in.read(0, task.bytes, operands[stage.own_place()]);
-  if (begins) {
-    std::memcpy(own.payload, operands[stage.own_place()], sizeof own.payload);
-    own.stamp.store(stamp, std::memory_order_release);
-  }
-  const std::uint64_t seen = other.stamp.load(std::memory_order_acquire);
-  const bool arrived = seen >> 8 == first_beat_;
-  if (arrived) std::memcpy(operands[1 - stage.own_place()], other.payload, sizeof other.payload);
-  if (begins) {
-    stage.wake_members();
-    pass_point(Point::collective_round);
-  }
-  if (!arrived) return begins ? Outcome::moved : Outcome::stuck;
+void SharedOperation::publish(Count beat) const {
+  Stage::Header& header = task.stage->header(task.stage->own_place(), first_beat_ + beat);
+  header.task_bytes = task.bytes;
+  header.beat.store(first_beat_ + beat, std::memory_order_release);
+  pass_point(Point::collective_round);
+}
 
-  mismatched_ = seen != stamp;
-  if (task.reducer && !mismatched_) {
-    task.reducer->combine(operands[0], operands[1], task.out.base, task.bytes);
-  }
-  stage.finish(first_beat_);
-  stage.note_finished_by_all(first_beat_ - 1);
-  unlink();
-  return Outcome::done;
+void SharedOperation::copy_own_block(Count offset, Count bytes) const {
+  if (!task.copies_own_block) return;
+  const Count at = task.stage->own_place() * task.bytes + offset;
+  copy_data(task.in, task.kind == SharedKind::alltoall ? at : offset, task.out, at, bytes);
 }
 
 bool SharedOperation::await(Count beat) {
@@ -185,7 +169,7 @@ bool SharedOperation::await(Count beat) {
     if (header.beat.load(std::memory_order_acquire) != first_beat_ + beat) return false;
     if (header.task_bytes != task.bytes) [[unlikely]] {
       mismatched_ = true;
-      derailed_ = stage.shape().capacity > Stage::small.capacity;
+      derailed_ = !stage.is_small();
     }
   }
   next_awaited_ = 0;
@@ -239,6 +223,7 @@ void SharedOperation::read(Count beat) const {
                            task.out.base + offset, length);
     case SharedKind::allgather:
     case SharedKind::alltoall:
+      copy_own_block(offset, length);
       for (int place = 0; place < stage.size(); ++place) {
         if (place == own) continue;
         const Count at = task.kind == SharedKind::alltoall ? own * piece_ : 0;

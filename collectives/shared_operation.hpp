@@ -21,7 +21,7 @@ struct SharedTask {
     sliced_allreduce,  // Every member combines one slice, and shows the result.
     reduce_scatter,
     allgather,
-    alltoall,  // These two leave the caller's own block alone.
+    alltoall,
   };
 
   Kind kind = Kind::barrier;
@@ -31,6 +31,7 @@ struct SharedTask {
   Count bytes = 0;  // Of one member's block, where the buffers hold a block for each.
   int root = 0;
   const Reducer* reducer = nullptr;
+  bool copies_own_block = false;  // Of an allgather or an alltoall.
 };
 
 // A task is cut into beats. In each, members write a slot of their own and read the others'.
@@ -51,7 +52,8 @@ class SharedOperation : public Listed<SharedOperation> {
   SharedTask task;
 
  private:
-  Outcome advance_pair();
+  void publish(Count beat) const;
+  void copy_own_block(Count offset, Count bytes) const;
   void cut_into_beats(Count width);
   Count length_of(Count piece) const;
   bool writes() const;
@@ -61,6 +63,14 @@ class SharedOperation : public Listed<SharedOperation> {
   void read_slices(Count beat) const;
   void combine_slots(Count beat, Count at, const std::byte* own, std::byte* out, Count bytes) const;
 
+  // For two members.
+  struct Exchange;
+  Outcome advance_in_cells();
+  Outcome advance_exchange();
+  void cut_for_exchange();
+  Exchange exchange_of(Count beat) const;
+  void turn_slot_over(Count beat) const;
+
   PairCell* pair_cells_ = nullptr;  // Set for a task that needs no slot.
   std::uint64_t first_beat_ = 0;
   Count piece_ = 0;
@@ -69,6 +79,7 @@ class SharedOperation : public Listed<SharedOperation> {
   Count written_ = 0;
   Count read_ = 0;
   int next_awaited_ = 0;
+  bool exchanges_ = false;
   bool mismatched_ = false;
   bool derailed_ = false;
 };

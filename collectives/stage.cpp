@@ -28,6 +28,7 @@ Stage::Retired* Stage::retired_ = nullptr;
 Stage::Stage(const Shape& shape, std::vector<Peer*> peers, int own_place)
     : shape_(shape),
       stride_(shape.header_bytes + shape.capacity),
+      swapping_lap_(peers.size() == 2 ? shape.depth : 0),
       own_place_(own_place),
       peers_(std::move(peers)),
       blocks_(peers_.size()),

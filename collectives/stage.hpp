@@ -1,5 +1,6 @@
 // Shared memory for the collectives of one team. Each member owns a ring of slots, which only it
-// writes. Beats are numbered from 1, and beat b uses slot b modulo the ring's depth.
+// writes. Beats are numbered from 1, and beat b uses slot b modulo the ring's depth. Two members
+// swap rings after each lap, so that each writes where it has read.
 #pragma once
 
 #include <atomic>
@@ -31,6 +32,7 @@ class Stage {
   // A short payload shares the cache line of its header. A block is just under a power of two.
   static constexpr Shape small{16, 880, 8};
   static constexpr Shape bulk{128, (32 << 10) - 256, 16};
+  static constexpr Shape pair_bulk{128, 16 << 10, 4};
 
   struct Header {
     std::atomic<std::uint64_t> beat;  // Stored last.
@@ -58,6 +60,7 @@ class Stage {
   int size() const { return static_cast<int>(peers_.size()); }
   int own_place() const { return own_place_; }
   const Shape& shape() const { return shape_; }
+  bool is_small() const { return shape_.capacity == small.capacity; }
   bool crowded() const { return crowded_; }
   // For partial results: a row for each level of the reduction tree.
   std::byte* workspace() const { return workspace_.get(); }
@@ -82,7 +85,12 @@ class Stage {
   std::uint64_t reserve_beats(Count count) { return std::exchange(next_beat_, next_beat_ + count); }
   // True when nobody still reads what this beat's slot held.
   bool slot_is_free(std::uint64_t beat) {
-    return beat <= finished_by_all_ + shape_.depth || poll_readers(beat - shape_.depth);
+    return beat <= finished_by_all_ + shape_.depth ||
+           taken_over_[beat % pair_bulk.depth] == beat || poll_readers(beat - shape_.depth);
+  }
+  // On a pair's bulk stage: the other's slot of this beat has been read, and is ours a lap later.
+  void note_taken_over(std::uint64_t beat) {
+    taken_over_[beat % pair_bulk.depth] = beat + pair_bulk.depth;
   }
   void finish(std::uint64_t beat) const {
     control(own_place_).finished.store(beat, std::memory_order_release);
@@ -109,12 +117,14 @@ class Stage {
   Count block_bytes() const { return static_cast<Count>(sizeof(Control)) + shape_.depth * stride_; }
   Control& control(int place) const { return *reinterpret_cast<Control*>(blocks_[place]); }
   std::byte* slot(int place, std::uint64_t beat) const {
-    return blocks_[place] + sizeof(Control) + (beat & (shape_.depth - 1)) * stride_;
+    const int ring = place ^ ((beat & swapping_lap_) != 0);
+    return blocks_[ring] + sizeof(Control) + (beat & (shape_.depth - 1)) * stride_;
   }
   bool poll_readers(std::uint64_t beat);
 
   const Shape shape_;
   const Count stride_;
+  const std::uint64_t swapping_lap_;  // The bit of a beat that says so, or 0.
   const int own_place_;
   std::vector<Peer*> peers_;
   std::vector<std::byte*> blocks_;
@@ -124,6 +134,7 @@ class Stage {
   NodeOffset block_ = 0;
   std::uint64_t next_beat_ = 1;
   std::uint64_t finished_by_all_ = 0;
+  std::uint64_t taken_over_[pair_bulk.depth] = {};
   int pair_turn_ = 0;
   bool crowded_ = false;
   bool joined_ = false;

@@ -23,7 +23,7 @@ Result<Team> CollectiveState::team_for(Plan& plan, Count bytes) {
   if (!lazy.tried && plan.form() == Form::blocking && settings().collective_shared_after != 0 &&
       ++lazy.uses >= settings().collective_shared_after) {
     lazy.tried = true;
-    BULKHEAD_TRY(set_up(lazy, is_small ? Stage::small : Stage::bulk, comm));
+    BULKHEAD_TRY(set_up(lazy, is_small, comm));
     if (!team.placement) whole_stage_ = small_.stage.get();
   }
   team.small_stage = small_.stage.get();
@@ -31,7 +31,7 @@ Result<Team> CollectiveState::team_for(Plan& plan, Count bytes) {
   return team;
 }
 
-Status CollectiveState::set_up(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm) {
+Status CollectiveState::set_up(LazyStage& lazy, bool is_small, Communicator& comm) {
   const Ref<Plan> plan = Plan::open(comm, Form::blocking);
   plan->seal();  // By all, to keep the tags in step.
   const Team team = placement_->neighbours(Team::plain(comm));
@@ -44,7 +44,8 @@ Status CollectiveState::set_up(LazyStage& lazy, const Stage::Shape& shape, Commu
   std::vector<Stage::Card> cards(team.size);
   const Blocks all = Blocks::even_bytes(cards.data(), sizeof(Stage::Card));
   allgather_in(*plan, team, all[team.rank], all);
-  auto stage = std::make_unique<Stage>(shape, std::move(peers), team.rank);
+  const Stage::Shape& bulk = team.size == 2 ? Stage::pair_bulk : Stage::bulk;
+  auto stage = std::make_unique<Stage>(is_small ? Stage::small : bulk, std::move(peers), team.rank);
   cards[team.rank] = stage->own_card();
   plan->launch();
   BULKHEAD_TRY(plan->wait());

@@ -41,7 +41,7 @@ class CollectiveState : public Attachment {
     bool tried = false;
   };
 
-  Status set_up(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm);
+  Status set_up(LazyStage& lazy, bool is_small, Communicator& comm);
 
   unsigned plans_ = 0;
   unsigned persistent_plans_ = 0;

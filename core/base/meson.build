@@ -1,6 +1,6 @@
 core_base = static_library('core_base',
   files(
-    'futex.cpp', 'headroom.cpp',
+    'copy.cpp', 'futex.cpp', 'headroom.cpp',
     'memory.cpp', 'no_static_destructors.cpp', 'object.cpp', 'shared_segment.cpp',
     'status.cpp', 'thread_state.cpp',
   ),

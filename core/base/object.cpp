@@ -1,7 +1,6 @@
 #include "core/base/object.hpp"
 
 #include <algorithm>
-#include <climits>
 #include <new>
 
 #include "core/base/memory.hpp"
@@ -33,43 +32,11 @@ Status HandleTable::make_room_for_recovery() {
   return spare_ > 0 ? Status{} : grown;
 }
 
-int HandleTable::publish(Object& object) {
-  if (object.predefined() || object.handles_held_++ > 0) return object.handle_;
-  if (spare_ <= slack / 2) [[unlikely]] {
-    BULKHEAD_INVARIANT(make_room_for_recovery().ok());
-  }
-  // Slots are reused oldest first, and only while some wait, so that a stale handle stays stale
-  // for thousands of calls.
-  constexpr std::uint32_t resting = 32;
-  const std::uint32_t unused = capacity_ - used_;
-  std::uint32_t index = first_free_;
-  std::uint32_t handle = 0;
-  if (spare_ - unused > resting || unused == 0) {
-    first_free_ = slots_[index].next_free;
-    handle = (static_cast<std::uint32_t>(slots_[index].handle) + (1U << index_bits)) & INT_MAX;
-  } else {
-    index = used_++;
-  }
-  if (handle <= index_mask) handle = 1U << index_bits | index;
-  --spare_;
-
-  Slot& slot = slots_[index];
-  slot.object = &object;
-  slot.kind = object.kind_;
-  slot.handle = object.handle_ = static_cast<int>(handle);
-  object.add_reference();
-  return object.handle_;
-}
-
-void HandleTable::withdraw(Object& object) {
-  if (object.predefined() || --object.handles_held_ > 0) return;
-  const std::uint32_t index = std::exchange(object.handle_, 0) & index_mask;
-  slots_[index].kind = ObjectKind::none;
-  slots_[index].next_free = 0;
-  (first_free_ ? slots_[last_free_].next_free : first_free_) = index;
-  last_free_ = index;
-  ++spare_;
-  object.drop_reference();
+std::uint32_t HandleTable::take_slot() {
+  if (spare_ <= slack / 2) BULKHEAD_INVARIANT(make_room_for_recovery().ok());
+  if (freed_ > resting || used_ == capacity_) return take_freed_slot();
+  slots_[used_].handle = static_cast<int>(used_);
+  return used_++;
 }
 
 void HandleTable::predefine(Object& object, int handle) {

@@ -76,8 +76,29 @@ class HandleTable {
 
   // Gives the user a handle, which keeps the object alive. An object has one handle value at a
   // time; each `publish` needs its own `withdraw`. Both leave predefined objects alone.
-  int publish(Object& object);
-  void withdraw(Object& object);
+  int publish(Object& object) {
+    if (object.predefined() || object.handles_held_++ > 0) return object.handle_;
+    const bool reuses = freed_ > resting && spare_ > slack / 2;
+    Slot& slot = slots_[reuses ? take_freed_slot() : take_slot()];
+    --spare_;
+    constexpr std::uint32_t generation = 1U << index_bits;
+    std::uint32_t handle = (static_cast<std::uint32_t>(slot.handle) + generation) & INT32_MAX;
+    if (handle < generation) handle += generation;
+    slot.object = &object;
+    slot.kind = object.kind_;
+    slot.handle = object.handle_ = static_cast<int>(handle);
+    object.add_reference();
+    return static_cast<int>(handle);
+  }
+  void withdraw(Object& object) {
+    if (object.predefined() || --object.handles_held_ > 0) return;
+    const std::uint32_t index = std::exchange(object.handle_, 0) & index_mask;
+    slots_[index].kind = ObjectKind::none;
+    (freed_++ > 0 ? slots_[last_free_].next_free : first_free_) = index;
+    last_free_ = index;
+    ++spare_;
+    object.drop_reference();
+  }
 
   void predefine(Object& object, int handle);
   void undefine(Object& object);
@@ -99,14 +120,23 @@ class HandleTable {
   static constexpr std::uint32_t index_mask = (1U << index_bits) - 1;
   static constexpr std::uint32_t slack = 128;
   static constexpr std::uint32_t initial_capacity = 2048;
+  // Slots are reused oldest first, and only while so many wait, so that a stale handle stays stale
+  // for thousands of calls.
+  static constexpr std::uint32_t resting = 32;
 
   Status grow();
+  std::uint32_t take_slot();
+  std::uint32_t take_freed_slot() {
+    --freed_;
+    return std::exchange(first_free_, slots_[first_free_].next_free);
+  }
 
   static Slot initial_slots_[initial_capacity];
   Slot* slots_ = initial_slots_;
   std::uint32_t capacity_ = initial_capacity;
   std::uint32_t used_ = Object::first_user_slot;
   std::uint32_t spare_ = initial_capacity - Object::first_user_slot;
+  std::uint32_t freed_ = 0;
   std::uint32_t first_free_ = 0;
   std::uint32_t last_free_ = 0;
 };

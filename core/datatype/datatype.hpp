@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "core/base/copy.hpp"
 #include "core/base/object.hpp"
 
 namespace bulkhead {
@@ -133,18 +134,6 @@ class Datatype : public Object {
   void visit_runs(Count offset, Count bytes, void* state, void (*visit)(void*, Count, Count)) const;
 };
 
-// `memcpy` without the call for a word or two, the size of most messages that latency matters for.
-inline void copy_bytes(std::byte* to, const std::byte* from, Count size) {
-  if (size >= 8 && size <= 16) {
-    std::memcpy(to, from, 8);
-    std::memcpy(to + size - 8, from + size - 8, 8);
-  } else if (size == 4) {
-    std::memcpy(to, from, 4);
-  } else {
-    std::memcpy(to, from, size);
-  }
-}
-
 // A buffer, seen as the bytes of its packed form.
 struct Data {
   std::byte* base = nullptr;
@@ -173,8 +162,10 @@ struct Data {
   void write(Count offset, Count size, const std::byte* from) const {
     if (size == 0) return;
     if (layout) return layout->unpack(base, offset, size, from);
+    if (size >= 4096 && outgrows_cache()) return copy_past_cache(base + offset, from, size);
     copy_bytes(base + offset, from, size);
   }
+  bool outgrows_cache() const { return bytes >= 8 << 20; }
 };
 
 // Copies `bytes` between packed forms, from the given offset of each on. Does not allocate.

@@ -201,7 +201,8 @@ void Datatype::visit_runs(Count offset, Count bytes, void* state,
 
 void copy_data(const Data& from, Count from_offset, const Data& to, Count to_offset, Count bytes) {
   if (bytes == 0) return;
-  if (!from.layout && !to.layout) {
+  const auto gap = reinterpret_cast<Count>(to.base) + to_offset - reinterpret_cast<Count>(from.base) - from_offset;
+  if (!from.layout && !to.layout && gap < bytes && gap > -bytes) {
     std::memmove(to.base + to_offset, from.base + from_offset, bytes);
     return;
   }

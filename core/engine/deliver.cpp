@@ -45,7 +45,7 @@ bool deliver_offer(Link& from, const Envelope& envelope, const Offer& offer) {
   return_credit(from, 0);
   Receive* receive = take_posted(envelope);
   if (!receive) return keep_arrival(from, envelope, offer, {});
-  receive->take_offer(from.peer, envelope, offer.size, offer.number);
+  receive->take_offer(from.peer, envelope, offer.size, offer.number, true);
   return true;
 }
 
@@ -84,6 +84,9 @@ bool deliver(Link& from, const Frame& frame, std::span<const std::byte> payload)
       return true;
     case FrameKind::body:
       Receive::on_body(from, frame, payload);
+      return true;
+    case FrameKind::head:
+      Receive::on_head(from, frame, payload);
       return true;
     case FrameKind::credit:
       from.credit += static_cast<std::uint32_t>(frame.words[0]);

@@ -63,6 +63,9 @@ struct Offer {
   std::uint64_t number;
 };
 
+// In an `accept` frame, in place of the size wanted.
+inline constexpr std::uint64_t all_after_head = UINT64_MAX;
+
 inline Frame frame_for(FrameKind kind, const Envelope& envelope) {
   return {kind,
           {envelope.origin, envelope.serial,

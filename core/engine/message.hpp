@@ -103,6 +103,7 @@ class Send : public Transfer {
 
   bool emit(Link& link) override;
   Sent emit_envelope(Link& link);
+  void emit_head(Link& link);
   Sent emit_retraction(Link& link);
   Sent emit_body(Link& link);
 
@@ -114,6 +115,8 @@ class Send : public Transfer {
 class Receive : public Transfer, public Listed<PostedRole> {
  public:
   Receive() { is_send_ = false; }
+  // Like `make<Receive>()`, but recycles finished ones without constructing them anew. May throw.
+  static Ref<Receive> recycled();
 
   // Failures show at completion.
   void post(const Data& data, const Address& from);
@@ -127,8 +130,10 @@ class Receive : public Transfer, public Listed<PostedRole> {
 
   // For `deliver`.
   void take_whole(Peer& sender, const Envelope& envelope, std::span<const std::byte> bytes);
-  void take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number);
+  void take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number,
+                  bool before_head);
   static void on_body(Link& from, const Frame& frame, std::span<const std::byte> piece);
+  static void on_head(Link& from, const Frame& frame, std::span<const std::byte> piece);
   static Landing landing(Link& from, const Frame& frame, Count size);
 
   std::uint64_t posting_order = 0;
@@ -142,6 +147,9 @@ class Receive : public Transfer, public Listed<PostedRole> {
   bool consumes_ = false;
 
  private:
+  class Recyclable;
+  friend void release_pooled_transfers();
+
   bool emit(Link& link) override;
   void leave_matching() override;
   void match(Peer& sender, const Envelope& envelope, Count size);
@@ -150,6 +158,7 @@ class Receive : public Transfer, public Listed<PostedRole> {
   static Receive* expecting(Link& from, const Frame& frame, Count size);
 
   Count offered_ = 0;
+  bool takes_head_ = false;
 };
 
 // Sends a small message without a request, if that can be done this instant.

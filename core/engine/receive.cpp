@@ -43,6 +43,49 @@ Status look_for(const Address& from, bool& found, Completion& envelope, Arrival*
   return {};
 }
 
+constinit bool round_is_due = false;
+
+// Takes a small message straight from its link, without a request, when nothing else could match
+// it or needs doing. It looks only for an instant, and leaves waiting to `wait_until`.
+[[gnu::always_inline]] inline bool try_receive(const Data& data, const Address& from, Completion& completion) {
+  constexpr unsigned glances_per_round = 128;
+  static constinit unsigned glances = 0;
+  const Communicator& comm = from.comm;
+  if (from.rank < 0 || from.tag < 0 || data.layout || message_counters.posted_receives > 0 ||
+      comm.revoked() || comm.failed_count() > 0 || !comm.mailbox().arrivals.empty()) {
+    return false;
+  }
+  Link* link = peer_at(from).link;
+  if (!link || has_queued_work()) return false;
+  const Frame wanted = frame_for(FrameKind::eager, envelope_for(from, from.rank));
+  Data into = Data::raw(data.base, data.bytes);
+  for (;; spin_pause()) {
+    // A peer that always answers at once must not keep the others from being heard.
+    if (++glances % glances_per_round == 0) {
+      round_is_due = true;
+      return false;
+    }
+    const Glance glance = link->take_next(wanted, into);
+    if (glance == Glance::taken) break;
+    if (glance == Glance::other || board.crowded()) return false;
+  }
+  completion = {.source = from.rank, .tag = from.tag, .bytes = into.bytes};
+  ++message_counters.messages_received;
+  message_counters.bytes_received += into.bytes;
+  return_credit(*link, credit_cost(into.bytes));
+  return true;
+}
+
+[[gnu::noinline]] Status receive_by_request(const Data& data, const Address& from, Completion& completion) {
+  Receive transfer;
+  transfer.post(data, from);
+  if (std::exchange(round_is_due, false)) progress();
+  transfer.await();
+  const Status status = transfer.query();
+  completion = transfer.completion;
+  return status;
+}
+
 }  // namespace
 
 Status probe(const Address& from, bool& found, Completion& envelope) {
@@ -57,12 +100,7 @@ Status take_message(const Address& from, bool& found, Completion& envelope, Arri
 }
 
 Status receive(const Data& data, const Address& from, Completion& completion) {
-  Receive transfer;
-  transfer.post(data, from);
-  transfer.await();
-  const Status status = transfer.query();
-  completion = transfer.completion;
-  return status;
+  return try_receive(data, from, completion) ? Status{} : receive_by_request(data, from, completion);
 }
 
 void Receive::await() {
@@ -95,7 +133,7 @@ void Receive::post(const Data& data, Communicator& comm, Arrival* message) {
   if (message->offer.number == 0) {
     take_whole(*message->sender, message->envelope, message->bytes());
   } else {
-    take_offer(*message->sender, message->envelope, message->offer.size, message->offer.number);
+    take_offer(*message->sender, message->envelope, message->offer.size, message->offer.number, false);
   }
   discard_message(message);
 }
@@ -122,21 +160,24 @@ void Receive::take_whole(Peer& sender, const Envelope& envelope, std::span<const
   finish();
 }
 
-void Receive::take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number) {
+void Receive::take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number,
+ bool before_head) {
   match(sender, envelope, size);
   if (!sender.link) return abort(class_for_unlinked(sender));
   remote_number_ = number;
   take_number();
+  takes_head_ = before_head && wanted_ == size;
+  if (takes_head_) sender.link->head_taker = number_;
   send_in_order(*sender.link, *this);
 }
 
 bool Receive::emit(Link& link) {
   const Frame accept{FrameKind::accept,
-                     {remote_number_, number_, static_cast<std::uint64_t>(wanted_)}};
+                     {remote_number_, number_, takes_head_ ? all_after_head : static_cast<std::uint64_t>(wanted_)}};
   if (link.send(Lane::data, accept, {}) != Sent::yes) return false;
   Listed<Outgoing>::unlink();
   pass_point(Point::receive_accepted);
-  if (wanted_ == 0) finish();
+  if (moved_ == wanted_) finish();
   return true;
 }
 
@@ -158,7 +199,14 @@ void Receive::on_body(Link& from, const Frame& frame, std::span<const std::byte>
   if (!has_landed) receive->store(receive->moved_, piece);
   receive->moved_ += size;
   pass_point(Point::receive_body);
-  if (receive->moved_ == receive->wanted_) receive->finish();
+  // A head can be the whole message, and come before there was room for the acceptance.
+  if (receive->moved_ == receive->wanted_ && !receive->Listed<Outgoing>::linked()) receive->finish();
+}
+
+void Receive::on_head(Link& from, const Frame& frame, std::span<const std::byte> piece) {
+  const auto* receive = static_cast<Receive*>(numbered(from.head_taker, from.peer, false));
+  if (!receive || receive->remote_number_ != frame.words[0]) return;
+  on_body(from, {FrameKind::body, {from.head_taker, frame.words[1]}}, piece);
 }
 
 Landing Receive::landing(Link& from, const Frame& frame, Count size) {

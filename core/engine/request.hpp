@@ -68,6 +68,8 @@ class Request : public Object {
   Ref<ErrorScope> scope;  // Whose handler gets its errors; null for MPI_COMM_SELF's.
   RequestListener* listener = nullptr;
   bool persistent = false;
+  // After a success `query` and `conclude` do nothing, so a wait may skip them.
+  bool ends_plainly = false;
 
  private:
   Phase phase_ = Phase::inactive;

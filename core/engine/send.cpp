@@ -92,7 +92,21 @@ Sent Send::emit_envelope(Link& link) {
   step_ = Step::offered;
   count_sent(data_.bytes);
   pass_point(Point::send_offered);
+  emit_head(link);
   return sent;
+}
+
+// Hides the wait for the acceptance. A receive that takes the head still sends one.
+void Send::emit_head(Link& link) {
+  const Count end = std::min(data_.bytes, link.head_start);
+  while (moved_ < end) {
+    const Count piece = link.piece_size(data_.bytes, data_.layout == nullptr);
+    const Count size = std::min(piece, data_.bytes - moved_);
+    const Frame frame{FrameKind::head, {number_, static_cast<std::uint64_t>(moved_)}};
+    if (link.send(Lane::data, frame, {data_, moved_, size}) != Sent::yes) return;
+    moved_ += size;
+    pass_point(Point::send_body);
+  }
 }
 
 Sent Send::emit_retraction(Link& link) {
@@ -128,7 +142,13 @@ void Send::on_accept(Link& from, const Frame& frame) {
   send->Listed<Outgoing>::unlink();
   send->step_ = Step::body;
   send->remote_number_ = frame.words[1];
-  send->wanted_ = std::clamp<Count>(static_cast<Count>(frame.words[2]), 0, send->data_.bytes);
+  if (frame.words[2] == all_after_head) {
+    send->wanted_ = send->data_.bytes;
+    if (send->moved_ == send->wanted_) return send->finish();
+  } else {
+    send->wanted_ = std::clamp<Count>(static_cast<Count>(frame.words[2]), 0, send->data_.bytes);
+    send->moved_ = 0;
+  }
   send_body(from, *send);
 }
 

@@ -39,7 +39,37 @@ void Transfer::operator delete(void* block, std::size_t size) {
   transfer_pool = ::new (block) PooledBlock{transfer_pool};
 }
 
+class Receive::Recyclable final : public Receive {
+ public:
+  Recyclable() { ends_plainly = true; }
+
+  static inline constinit Recyclable* spares = nullptr;
+  static inline constinit std::size_t spare_count = 0;
+  Recyclable* next_spare = nullptr;
+
+ private:
+  void dispose() override {
+    if (spare_count == pool_limit) {
+      delete this;
+      return;
+    }
+    add_reference();
+    layout_ = nullptr;
+    scope = nullptr;
+    next_spare = std::exchange(spares, this);
+    ++spare_count;
+  }
+};
+
+Ref<Receive> Receive::recycled() {
+  if (!Recyclable::spares) [[unlikely]]
+    return make<Recyclable>();
+  --Recyclable::spare_count;
+  return Ref<Receive>::adopt(std::exchange(Recyclable::spares, Recyclable::spares->next_spare));
+}
+
 void release_pooled_transfers() {
+  while (Receive::Recyclable::spares) delete Receive::recycled().release();
   for (; transfer_pool; --pooled_count) {
     ::operator delete(std::exchange(transfer_pool, transfer_pool->next));
   }

@@ -23,6 +23,7 @@ enum class FrameKind : std::uint8_t {
   offer,      // The envelope of a message whose body stays with the sender.
   accept,     // The receiver asks for that body.
   body,       // A piece of it.
+  head,       // A piece that follows the offer unasked.
   retract,    // The sender cancels an offer.
   retracted,  // The offer is gone, unmatched.
   credit,
@@ -55,6 +56,8 @@ enum class Sent : std::uint8_t {
   busy,       // No room now. The engine tries again in each round of progress.
   no_memory,  // Nothing was sent, for lack of memory or descriptors.
 };
+
+enum class Glance : std::uint8_t { taken, nothing, other };
 
 // A buffer that a link may go on using after the call that gave it. The link counts
 // `outstanding` up when it keeps a piece, and calls `give_back` for each.
@@ -98,6 +101,8 @@ class Link : public Listed<Link> {
   virtual Count piece_size(Count /*total*/, bool /*contiguous*/) const { return payload_limit; }
   // Delivers from this peer alone, at less cost than the transport's `poll`. True if it did.
   virtual bool poll() { return false; }
+  // If the next frame is `wanted`, and its payload fits, puts that in `into` and sets its size.
+  virtual Glance take_next(const Frame& /*wanted*/, Data& /*into*/) { return Glance::other; }
   // The peer is dead or has left: deliver what has wholly arrived, give back all loans, and cut it
   // off. Nothing is called afterwards but the destructor.
   virtual void close() = 0;
@@ -106,12 +111,15 @@ class Link : public Listed<Link> {
   Count eager_limit = 0;     // Larger messages go by rendezvous.
   Count payload_limit = 0;   // For `send` on the data lane; at least `eager_limit` and 4096.
   Count recovery_limit = 0;  // For `send` on the recovery lane; at least 32.
+  // So much of a body follows its offer unasked. It is wasted if no receive is waiting.
+  Count head_start = 0;
 
   // The engine's state for this peer.
   BorrowedList<Outgoing> queue;   // In order of sending.
   BorrowedList<Outgoing> bodies;  // Large bodies, which must not hold up envelopes.
   Count credit;                   // Bytes that may still go out unasked.
   Count credit_owed = 0;
+  std::uint64_t head_taker = 0;   // The receive that was waiting for the latest offer.
 };
 
 class Transport {

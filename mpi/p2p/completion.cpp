@@ -119,19 +119,31 @@ void await_any(Handles<Request> requests) {
   wait_until([&] { return completion.happened() && find_ready(requests) >= 0; }, awaited);
 }
 
-void await_all_or_trouble(Handles<Request> requests) {
+bool ended_plainly(const Request* request) {
+  return request && request->ends_plainly && !request->in_flight() &&
+         request->completion.error == MPI_SUCCESS;
+}
+
+// Gives how many requests at the front it has already collected, while it waited for the rest.
+Count await_all_or_trouble(Handles<Request> requests, StatusOut statuses) {
   Change failure(request_counts.failed);
+  Count collected = 0;
   bool trouble = false;
   for (Count index = 0; index < requests.size() && !trouble; ++index) {
-    const Request* request = requests[index];
-    if (!request || !request->in_flight()) continue;
-    wait_until(
-        [&] {
-          if (!request->in_flight()) return true;
-          return trouble = failure.happened() && find_request(requests, has_trouble) >= 0;
-        },
-        awaited_by(*request));
+    const Held<Request> request = requests.held(index);
+    if (request && request->in_flight()) {
+      wait_until(
+          [&] {
+            if (!request->in_flight()) return true;
+            return trouble = failure.happened() && find_request(requests, has_trouble) >= 0;
+          },
+          awaited_by(*request));
+    }
+    if (collected < index || !ended_plainly(request.get())) continue;
+    statuses[collected++].set(request->completion);
+    request.free();
   }
+  return collected;
 }
 
 Status take_one(Use use, Held<Request> request, bool& flag, StatusOut status) {
@@ -155,12 +167,13 @@ Status take_any(Use use, Handles<Request> requests, int& index, bool& flag, Stat
   return {};
 }
 
-Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut statuses) {
+Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut statuses, Count collected = 0) {
   flag =
       find_request(requests, [](Request* request) { return request && request->in_flight(); }) < 0;
   if (!flag && find_request(requests, has_trouble) < 0) return {};
   Harvest harvest(use);
-  for (Count index = 0; index < requests.size(); ++index) {
+  for (Count index = 0; index < collected && !flag; ++index) statuses[index].set_error(MPI_SUCCESS);
+  for (Count index = collected; index < requests.size(); ++index) {
     const Held<Request> request = requests.held(index);
     if (!is_active(request.get())) {
       set_empty(statuses[index]);
@@ -203,6 +216,11 @@ Status wait(Held<Request> request, StatusOut status) {
   if (request && request->in_flight()) {
     wait_until([&] { return is_ready(*request); }, awaited_by(*request));
   }
+  if (ended_plainly(request.get())) {
+    status.set(request->completion);
+    request.free();
+    return {};
+  }
   bool flag = false;
   return take_one(Use::consume, request, flag, status);
 }
@@ -220,9 +238,10 @@ Status request_get_status(Request* request, bool& flag, StatusOut status) {
 Status waitall(int /*count*/, Handles<Request> requests, StatusOut statuses) {
   flush_held_frames();
   advance_before_giving_up();
-  await_all_or_trouble(requests);
+  const Count collected = await_all_or_trouble(requests, statuses);
+  if (collected == requests.size()) return {};
   bool flag = false;
-  return take_all(Use::consume, requests, flag, statuses);
+  return take_all(Use::consume, requests, flag, statuses, collected);
 }
 
 Status testall(int /*count*/, Handles<Request> requests, bool& flag, StatusOut statuses) {

@@ -6,6 +6,7 @@ namespace {
 
 struct FinishedSend final : Request {
   FinishedSend() {
+    ends_plainly = true;
     begin();
     complete();
   }
@@ -71,6 +72,7 @@ class PersistentReceive final : public Persistent<Receive> {
 
 Ref<Request> start_send(Data data, const Address& to, SendMode mode) {
   auto request = make<Send>();
+  request->ends_plainly = true;
   request->post(data, to, mode, true);
   return request;
 }
@@ -133,7 +135,7 @@ Status ibsend(const void* buf, Count count, Datatype& datatype, int dest, int ta
 
 Status irecv(void* buf, Count count, Datatype& datatype, int source, int tag, Communicator& comm,
              Ref<Request>& request) {
-  auto receive = make<Receive>();
+  auto receive = Receive::recycled();
   receive->post(Data::of(buf, count, datatype), {comm, source, tag});
   request = std::move(receive);
   return {};

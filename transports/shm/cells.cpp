@@ -2,10 +2,7 @@
 
 namespace bulkhead::shm {
 
-CellPool::CellPool(const Layout& layout)
-    : layout_(layout), base_(on_board<std::byte>(layout.pool_offset(board.own_index()))) {
-  free_.reserve(layout.cells);
-}
+CellPool::CellPool(const Layout& layout) : layout_(layout), free_(layout.cells) {}
 
 void CellPool::reclaim_from_holders(int most) {
   for (; most > 0 && !holders_.empty(); --most) {
@@ -15,21 +12,30 @@ void CellPool::reclaim_from_holders(int most) {
   }
 }
 
+bool CellPool::back_another() {
+  const std::uint32_t fresh = backed_ * layout_.cell_bytes;
+  const std::size_t place = layout_.pool_offset(board.own_index()) + fresh;
+  if (!board.segment().back(place, layout_.cell_bytes).ok()) return false;
+  ++backed_;
+  put_back(fresh);
+  return true;
+}
+
+// A cell is written three times faster once it has left the private cache of its last reader, so
+// the one that has rested longest goes next. Processes that share cores do best with the warmest.
 Sent CellPool::take(bool is_first, std::uint32_t& offset) {
   const auto within_share = [&] { return is_first || shared_in_use_ < Layout::shared_cells; };
-  if (free_.empty() || !within_share()) reclaim_from_holders(4);
+  if (free_count_ == 0 || !within_share()) reclaim_from_holders(4);
   if (!within_share()) return Sent::busy;
-  if (free_.empty()) {
-    const std::uint32_t fresh = backed_ * layout_.cell_bytes;
-    const std::size_t place = layout_.pool_offset(board.own_index()) + fresh;
-    if (!board.segment().back(place, layout_.cell_bytes).ok()) {
-      return holders_.empty() ? Sent::no_memory : Sent::busy;
-    }
-    ++backed_;
-    free_.push_back(fresh);
+  const bool rests = !board.crowded();
+  const bool is_fresh = (free_count_ == 0 || (rests && backed_ < Layout::shared_cells)) && back_another();
+  if (free_count_ == 0) return holders_.empty() ? Sent::no_memory : Sent::busy;
+  --free_count_;
+  if (rests && !is_fresh) {
+    offset = free_[std::exchange(oldest_free_, (oldest_free_ + 1) % free_.size())];
+  } else {
+    offset = free_[(oldest_free_ + free_count_) % free_.size()];
   }
-  offset = free_.back();
-  free_.pop_back();
   return Sent::yes;
 }
 
@@ -38,7 +44,7 @@ CellQueue::~CellQueue() {
 }
 
 void CellQueue::release_oldest() {
-  pool_.free_.push_back(held_[first_].offset);
+  pool_.put_back(held_[first_].offset);
   first_ = (first_ + 1) % limit;
   if (--count_ > 0) {
     --pool_.shared_in_use_;
@@ -58,7 +64,7 @@ Sent CellQueue::claim(std::uint32_t bytes, std::uint32_t& offset) {
   const std::uint32_t lines = (bytes + 63) & ~63U;
   const std::uint32_t cell_bytes = pool_.layout_.cell_bytes;
   if (lines > room_) {
-    if (pool_.free_.empty() || count_ == limit) reclaim();
+    if (pool_.free_count_ == 0 || count_ == limit) reclaim();
     if (count_ == limit) return Sent::busy;
     std::uint32_t cell = 0;
     if (const Sent sent = pool_.take(count_ == 0, cell); sent != Sent::yes) return sent;

@@ -43,17 +43,19 @@ class CellPool {
  public:
   explicit CellPool(const Layout& layout);
 
-  std::byte* base() const { return base_; }
-
  private:
   friend class CellQueue;
 
   Sent take(bool is_first, std::uint32_t& offset);
+  void put_back(std::uint32_t offset) { free_[(oldest_free_ + free_count_++) % free_.size()] = offset; }
+  bool back_another();
   void reclaim_from_holders(int most);
 
   const Layout& layout_;
-  std::byte* base_;
-  std::vector<std::uint32_t> free_;  // The last one freed is the warmest.
+  // A ring of the free cells, in the order in which they were freed.
+  std::vector<std::uint32_t> free_;
+  std::size_t oldest_free_ = 0;
+  std::size_t free_count_ = 0;
   std::uint32_t backed_ = 0;
   int shared_in_use_ = 0;
   BorrowedList<CellQueue> holders_;

@@ -1,4 +1,4 @@
-// A process's transport area: its doorbell, its rings to each peer, and its pool of cells. Only
+// A process's transport area: its doorbell, its rings to each peer, its cells and its shuttles. Only
 // the doorbell gets pages at the start; the rest gets them on first use.
 #pragma once
 
@@ -10,7 +10,13 @@
 
 namespace bulkhead::shm {
 
-// One frame in one cache line. A longer payload is in a cell, and `bytes` holds its offset.
+// Where a payload is that does not fit its slot.
+struct Berth {
+  std::uint64_t offset;  // On the board.
+  std::uint64_t is_shuttle;
+};
+
+// One frame in one cache line. For a longer payload, `bytes` holds a `Berth`.
 struct alignas(64) Slot {
   static constexpr Count inline_limit = 32;
 
@@ -34,30 +40,36 @@ struct RingHeader {
 struct Layout {
   // Beyond one for each peer, so that no receiver can keep another from getting one.
   static constexpr int shared_cells = 64;
+  static constexpr std::size_t shuttles = 256;
 
   explicit Layout(int processes)
       : data_slots(processes <= 32 ? 256 : 32),
         recovery_slots(processes <= 32 ? 32 : 16),
         cell_bytes(processes <= 32 ? 32 << 10 : 8 << 10),
+        shuttle_bytes(cell_bytes <= 8 << 10 ? cell_bytes : 16 << 10),
         cells(processes + shared_cells),
         doorbell_bytes(whole_pages(processes)),
         ring_bytes(whole_pages(sizeof(RingHeader) + (data_slots + recovery_slots) * sizeof(Slot))),
         cells_offset(doorbell_bytes + processes * ring_bytes),
-        pool_bytes(std::size_t{cell_bytes} * cells) {}
+        pool_bytes(std::size_t{cell_bytes} * cells),
+        area_bytes(cells_offset + pool_bytes + shuttle_bytes * shuttles) {}
 
   std::size_t rings_offset(int sender, int receiver) const {
     return board.area_offset(sender) + doorbell_bytes + receiver * ring_bytes;
   }
   std::size_t pool_offset(int sender) const { return board.area_offset(sender) + cells_offset; }
+  std::size_t shuttles_offset(int maker) const { return pool_offset(maker) + pool_bytes; }
 
   std::uint32_t data_slots;
   std::uint32_t recovery_slots;
   std::uint32_t cell_bytes;
+  std::uint32_t shuttle_bytes;
   std::uint32_t cells;
   std::size_t doorbell_bytes;
   std::size_t ring_bytes;
   std::size_t cells_offset;
   std::size_t pool_bytes;
+  std::size_t area_bytes;
 };
 
 template <class T>

@@ -20,7 +20,7 @@ RingPlace place_of(RingHeader* header, Lane lane, const Layout& layout) {
 
 }  // namespace
 
-ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
+ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool, ShuttleYard& yard,
                  BorrowedList<ShmLink, BatchingRole>& batching)
     : Link(peer),
       layout_(layout),
@@ -28,8 +28,8 @@ ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
       out_header_(on_board<RingHeader>(layout.rings_offset(board.own_index(), peer.board_index))),
       in_header_(on_board<RingHeader>(layout.rings_offset(peer.board_index, board.own_index()))),
       cells_(pool, out_[static_cast<int>(Lane::data)]),
-      own_pool_(pool.base()),
-      peer_pool_(on_board<std::byte>(layout.pool_offset(peer.board_index))),
+      shuttles_(yard),
+      board_base_(on_board<std::byte>(0)),
       peer_doorbell_(on_board<std::atomic<std::uint8_t>>(board.area_offset(peer.board_index) +
                                                          board.own_index())),
       peer_seat_(board.seat(peer.board_index)) {
@@ -38,14 +38,25 @@ ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
     in_[static_cast<int>(lane)] = RingReader(place_of(in_header_, lane, layout));
   }
   payload_limit = layout.cell_bytes;
-  eager_limit = 8 << 10;
+  eager_limit = layout.shuttle_bytes;
+  head_start = 4 * eager_limit;
   recovery_limit = Slot::inline_limit;
 }
 
 Count ShmLink::piece_size(Count total, bool /*contiguous*/) const {
-  // With a core each, the receiver copies one piece out while the sender copies the next in.
-  const Count overlapping = total <= 128 << 10 ? 8 << 10 : payload_limit;
-  return board.crowded() ? payload_limit : overlapping;
+  // Equal pieces, so that each fills the part of a shuttle that another has warmed.
+  const Count pieces = total / layout_.shuttle_bytes + (total % layout_.shuttle_bytes != 0);
+  return pieces <= 1 ? layout_.shuttle_bytes : ((total + pieces - 1) / pieces + 63) / 64 * 64;
+}
+
+// While large messages go both ways, the next shuttle is worth a short wait.
+Sent ShmLink::lend(const Frame& frame, const Payload& payload, Loan& /*loan*/) {
+  constexpr int most_refusals = 200;
+  if (shuttles_.is_exhausted() && refusals_ < most_refusals && peer_is_backlogged() && !board.crowded()) {
+    ++refusals_;
+    return note_outcome(Sent::busy);
+  }
+  return send(Lane::data, frame, payload);
 }
 
 Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
@@ -64,11 +75,8 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
   Slot* slot = batched ? &ring.hold(batch_.get()) : &ring.next();
   if (size <= Slot::inline_limit) {
     payload.copy_to(slot->bytes);
-  } else {
-    std::uint32_t offset = 0;
-    if (const Sent sent = cells_.claim(size, offset); sent != Sent::yes) return note_outcome(sent);
-    copier_.copy(payload.data, payload.offset, size, own_pool_ + offset);
-    std::memcpy(slot->bytes, &offset, sizeof offset);
+  } else if (const Sent sent = stow(payload, *slot); sent != Sent::yes) {
+    return note_outcome(sent);
   }
   slot->kind = frame.kind;
   slot->size = static_cast<std::uint16_t>(size);
@@ -80,6 +88,23 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     release_batch();
   }
   return note_outcome(Sent::yes);
+}
+
+[[gnu::noinline]] Sent ShmLink::stow(const Payload& payload, Slot& slot) {
+  // Beyond what the peer last put in it, a shuttle is colder than a cell.
+  const bool suits = payload.size <= std::min<Count>(layout_.shuttle_bytes, 2 * latest_size_ + 256);
+  Berth berth{suits ? shuttles_.take() : 0, true};
+  if (berth.offset != 0) {
+    payload.copy_to(board_base_ + berth.offset);
+  } else {
+    std::uint32_t offset = 0;
+    const Sent sent = cells_.claim(static_cast<std::uint32_t>(payload.size), offset);
+    if (sent != Sent::yes) return sent;
+    berth = {layout_.pool_offset(board.own_index()) + offset, false};
+    copier_.copy(payload.data, payload.offset, payload.size, board_base_ + berth.offset);
+  }
+  std::memcpy(slot.bytes, &berth, sizeof berth);
+  return Sent::yes;
 }
 
 bool ShmLink::joins_batch() {
@@ -120,22 +145,59 @@ Sent ShmLink::note_outcome(Sent sent) {
   return sent;
 }
 
+template <class Take>
+[[gnu::always_inline]] inline bool ShmLink::take_slot(RingReader& ring, const Slot& slot, Take take) {
+  ring.prefetch(slot.followers);
+  const std::uint32_t size = slot.size;
+  if (size <= Slot::inline_limit) {
+    if (!take({slot.bytes, size})) return false;
+  } else {
+    Berth berth{};
+    std::memcpy(&berth, slot.bytes, sizeof berth);
+    BULKHEAD_INVARIANT(berth.offset <= board.area_offset(board.size()) - size);
+    if (!take({board_base_ + berth.offset, size})) return false;
+    latest_size_ = size;
+    if (berth.is_shuttle) {
+ shuttles_.put(berth.offset);
+ refusals_ = 0;
+}
+  }
+  ring.consume();
+  return true;
+}
+
+Glance ShmLink::take_next(const Frame& wanted, Data& into) {
+  if (!heard_) return Glance::other;
+  RingReader& ring = in_[static_cast<int>(Lane::data)];
+  const Slot* slot = ring.peek();
+  if (!slot) return in_[static_cast<int>(Lane::recovery)].peek() ? Glance::other : Glance::nothing;
+  if (slot->kind != wanted.kind || slot->words[0] != wanted.words[0] ||
+      slot->words[1] != wanted.words[1] || slot->words[2] != wanted.words[2] ||
+      slot->size > into.bytes) {
+    return Glance::other;
+  }
+  take_slot(ring, *slot, [&](std::span<const std::byte> payload) {
+    into.bytes = static_cast<Count>(payload.size());
+    into.write(0, into.bytes, payload.data());
+    return true;
+  });
+  if (peer_seat_.wants_room.load(std::memory_order_relaxed)) peer_seat_.wake();
+  return Glance::taken;
+}
+
 bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
   std::uint32_t count = 0;
+  const std::uint64_t completed_before = request_counts.completed;
   for (const Slot* slot = nullptr; count < most && (slot = ring.peek()); ++count) {
-    ring.prefetch(slot->followers);
-    const std::uint32_t size = slot->size;
-    const std::byte* bytes = slot->bytes;
-    if (size > Slot::inline_limit) {
-      std::uint32_t offset = 0;
-      std::memcpy(&offset, slot->bytes, sizeof offset);
-      BULKHEAD_INVARIANT(std::size_t{offset} + size <= layout_.pool_bytes);
-      bytes = peer_pool_ + offset;
-    }
-    if (!deliver(*this, {slot->kind, {slot->words[0], slot->words[1], slot->words[2]}},
-                 {bytes, size}))
+    // The program may be about to post the receive for this message.
+    if (message_counters.posted_receives == 0 && request_counts.completed != completed_before &&
+        (slot->kind == FrameKind::eager || slot->kind == FrameKind::offer)) {
       break;
-    ring.consume();
+    }
+    const bool delivered = take_slot(ring, *slot, [&](std::span<const std::byte> payload) {
+      return deliver(*this, {slot->kind, {slot->words[0], slot->words[1], slot->words[2]}}, payload);
+    });
+    if (!delivered) break;
   }
   return count > 0;
 }
@@ -149,10 +211,7 @@ bool ShmLink::drain(std::uint32_t most) {
   return true;
 }
 
-// No more frames than there are receives: the next may be for one that is about to be posted.
-bool ShmLink::poll() {
-  return drain(std::clamp<std::uint64_t>(message_counters.posted_receives, 1, layout_.data_slots));
-}
+bool ShmLink::poll() { return drain(layout_.data_slots); }
 
 bool ShmLink::has_unread_frames() {
   if (!backed_) return false;
@@ -162,6 +221,9 @@ bool ShmLink::has_unread_frames() {
   });
 }
 
-void ShmLink::close() { drain(layout_.data_slots); }
+void ShmLink::close() {
+ while (drain(layout_.data_slots)) {
+}
+}
 
 }  // namespace bulkhead::shm

@@ -2,6 +2,7 @@
 
 #include "core/engine/outbound_copier.hpp"
 #include "transports/shm/cells.hpp"
+#include "transports/shm/shuttles.hpp"
 
 namespace bulkhead::shm {
 
@@ -15,12 +16,14 @@ class ShmLink final : public Link,
                       public Listed<BatchingRole> {
  public:
   // It enters `batching` when it will need a `flush`.
-  ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
+  ShmLink(Peer& peer, const Layout& layout, CellPool& pool, ShuttleYard& yard,
           BorrowedList<ShmLink, BatchingRole>& batching);
 
   Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
+  Sent lend(const Frame& frame, const Payload& payload, Loan& loan) override;
   Count piece_size(Count total, bool contiguous) const override;
   bool poll() override;
+  Glance take_next(const Frame& wanted, Data& into) override;
   void close() override;
   void flush();
 
@@ -41,10 +44,13 @@ class ShmLink final : public Link,
 
  private:
   RingWriter& data_out() { return out_[static_cast<int>(Lane::data)]; }
+  Sent stow(const Payload& payload, Slot& slot);
   bool joins_batch();
   void release_batch();
   void announce();
   Sent note_outcome(Sent sent);
+  template <class Take>
+  bool take_slot(RingReader& ring, const Slot& slot, Take take);
   bool drain_lane(RingReader& ring, std::uint32_t most);
 
   const Layout& layout_;
@@ -55,12 +61,14 @@ class ShmLink final : public Link,
   RingReader in_[2];
   CellQueue cells_;
   OutboundCopier copier_;
-  std::byte* own_pool_;
-  const std::byte* peer_pool_;
+  ShuttleStack shuttles_;
+  std::byte* board_base_;
   std::atomic<std::uint8_t>* peer_doorbell_;
   BoardSeat& peer_seat_;
   std::unique_ptr<Slot[]> batch_;
   std::uint32_t sends_in_a_row_ = 0;
+  std::uint32_t latest_size_ = 0;  // Of the payloads that came in a berth.
+  int refusals_ = 0;  // Since a shuttle last came.
   bool backed_ = false;
   bool heard_ = false;
   bool backlogged_ = false;

@@ -18,6 +18,7 @@ class ShmTransport final : public Transport {
   ShmTransport()
       : layout_(board.size()),
         pool_(layout_),
+        yard_(layout_),
         doorbell_(on_board<std::atomic<std::uint8_t>>(board.area_offset(board.own_index()))),
         doorbell_words_((board.size() + 7) / 8) {}
 
@@ -25,7 +26,7 @@ class ShmTransport final : public Transport {
   bool reaches(const Peer& peer) const override { return peer.board_index >= 0; }
 
   std::unique_ptr<Link> make_link(Peer& peer) override {
-    auto link = std::make_unique<ShmLink>(peer, layout_, pool_, batching_);
+    auto link = std::make_unique<ShmLink>(peer, layout_, pool_, yard_, batching_);
     known_.push_back(*link);
     return link;
   }
@@ -122,6 +123,7 @@ class ShmTransport final : public Transport {
 
   const Layout layout_;
   CellPool pool_;
+  ShuttleYard yard_;
   std::atomic<std::uint8_t>* doorbell_;  // One byte for each sender.
   const int doorbell_words_;
   BorrowedList<ShmLink, KnownRole> known_;
@@ -134,8 +136,7 @@ class ShmTransport final : public Transport {
 }  // namespace shm
 
 std::size_t shm_area_bytes(int processes) {
-  const shm::Layout layout(processes);
-  return layout.cells_offset + layout.pool_bytes;
+  return shm::Layout(processes).area_bytes;
 }
 
 Result<std::unique_ptr<Transport>> make_shm_transport() {
