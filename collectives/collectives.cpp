@@ -46,6 +46,7 @@ Status barrier(Communicator& comm) {
 }
 
 Status bcast(Communicator& comm, Data data, int root) {
+  if (data.bytes == 0 && !comm.is_inter()) return comm.check_intact();
   if (Stage* stage = stage_without_plan(comm, Collective::bcast, data.bytes)) {
     const Ref<Datatype> held = retain(data.layout);
     return run_without_plan(comm, {SharedTask::Kind::bcast, stage, {}, data, data.bytes, root});
@@ -57,6 +58,7 @@ Status bcast(Communicator& comm, Data data, int root) {
 Status allreduce(Communicator& comm, const void* in, void* out, Count count, Datatype& type,
                  Operation& operation) {
   const Data source = Data::of(in, count, type);
+  if (source.bytes == 0 && !comm.is_inter()) return comm.check_intact();
   Stage* stage = source.layout || operation.is_user_code()
                      ? nullptr
                      : stage_without_plan(comm, Collective::allreduce, source.bytes);

@@ -9,9 +9,10 @@ namespace {
 
 constexpr int remote_leader = 0;
 
-// `bytes` is what a member would write to shared memory.
+// `bytes` is what a member would write to shared memory. With none there is nothing to do.
 template <class Fill>
 Status with_best_team(Plan& plan, Count bytes, Fill fill) {
+  if (bytes == 0) return {};
   Result<Team> team = CollectiveState::of(plan.comm()).team_for(plan, bytes);
   if (team) fill(*team);
   return team.status();
@@ -72,7 +73,7 @@ Data reduce_own_group(Plan& plan, const std::byte* in, Count bytes) {
 
 Status plan_barrier(Plan& plan) {
   if (!plan.comm().is_inter()) {
-    return with_best_team(plan, 0, [&](const Team& team) { barrier_in(plan, team); });
+    return with_best_team(plan, 1, [&](const Team& team) { barrier_in(plan, team); });
   }
   const Team team = Team::plain(plan.comm());
   barrier_in(plan, team);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "collectives/algorithms.hpp"
 #include "collectives/choice.hpp"
 #include "collectives/reduction_tree.hpp"
@@ -5,18 +7,18 @@
 namespace bulkhead {
 namespace {
 
-// One round of n - 1 blocks. Then each member combines what it got, in the order of the tree.
-void reduce_scatter_directly(Plan& plan, const Team& team, const Blocks& in, std::byte* out) {
-  const Count bytes = in[team.rank].bytes;
-  std::byte* const held = plan.scratch(team.size * bytes);
-  exchange_directly(plan, {team, team.rank, team.rank}, &in, {}, Blocks::even_bytes(held, bytes));
-  if (bytes == 0) return;
-
-  const auto operand = [&](int member) { return held + member * bytes; };
-  const auto fold = [&](int left, int right) {
-    plan.combine(operand(left), operand(right), operand(left), bytes);
+// Combines every member's operand in the order of the tree. All but the caller's are in `held`,
+// which has a row for each member.
+void fold_rows(Plan& plan, const Team& team, const std::byte* own, std::byte* held, std::byte* out,
+               Count bytes) {
+  bool own_is_held = false;
+  const auto operand = [&](int member) {
+    return member == team.rank && !own_is_held ? own : held + member * bytes;
   };
-  plan.copy(in[team.rank], Data::raw(operand(team.rank), bytes));
+  const auto fold = [&](int left, int right) {
+    plan.combine(operand(left), operand(right), held + left * bytes, bytes);
+    own_is_held |= left == team.rank;
+  };
   const ReductionTree tree(team.size);
   for (int pair = 0; pair < tree.pairs; ++pair) fold(2 * pair, 2 * pair + 1);
   for (int width = 1; width < tree.leaves / 2; width *= 2) {
@@ -25,6 +27,38 @@ void reduce_scatter_directly(Plan& plan, const Team& team, const Blocks& in, std
     }
   }
   plan.combine(operand(0), operand(tree.first_rank(tree.leaves / 2)), out, bytes);
+}
+
+// Each member gets its part of every block straight from the others, and combines them. Long blocks
+// go in several rounds, so that what is combined is still in the cache.
+void reduce_scatter_directly(Plan& plan, const Team& team, const Blocks& in, Operands operands) {
+  std::byte* const out = operands.out;
+  constexpr Count round_bytes = 64 << 10;
+  constexpr Count most_rounds = 64;
+  Count longest = 0;
+  for (int member = 0; member < team.size; ++member) longest = std::max(longest, in[member].bytes);
+  const Count unit = plan.reducer().unit();
+  const Count part = (std::max(round_bytes, longest / most_rounds) + unit - 1) / unit * unit;
+  const Data own = in[team.rank];
+  std::byte* const held = plan.scratch(team.size * std::min(part, own.bytes));
+  // In place, the result would overwrite parts that have yet to be sent.
+  const bool is_in_place = operands.in == out && own.base != out;
+  std::byte* const sum = is_in_place ? plan.scratch(own.bytes) : out;
+  for (Count at = 0; at < longest; at += part) {
+    const auto part_of = [&](Data block) {
+      return at < block.bytes ? Data::raw(block.base + at, std::min(part, block.bytes - at)) : Data{};
+    };
+    const Count bytes = part_of(own).bytes;
+    for (int distance = 1; distance < team.size; ++distance) {
+      const int from = team.after(team.rank, -distance);
+      const int to = team.after(team.rank, distance);
+      if (bytes > 0) plan.receive(team[from], Data::raw(held + from * bytes, bytes));
+      if (const Data leaving = part_of(in[to]); leaving.bytes > 0) plan.send(team[to], leaving);
+    }
+    plan.end_round();
+    if (bytes > 0) fold_rows(plan, team, own.base + at, held, sum + at, bytes);
+  }
+  plan.copy(Data::raw(sum, own.bytes), Data::raw(out, own.bytes));
 }
 
 void reduce_scatter_by_tree(Plan& plan, const Team& team, const Blocks& in, Operands operands) {
@@ -51,7 +85,7 @@ void reduce_scatter_in(Plan& plan, const Team& team, const Blocks& in, Operands 
     case Algorithm::tree:
       return reduce_scatter_by_tree(plan, team, in, operands);
     default:
-      return reduce_scatter_directly(plan, team, in, operands.out);
+      return reduce_scatter_directly(plan, team, in, operands);
   }
 }
 

@@ -32,6 +32,9 @@ class Stage {
   // A short payload shares the cache line of its header. A block is just under a power of two.
   static constexpr Shape small{16, 880, 8};
   static constexpr Shape bulk{128, (32 << 10) - 256, 16};
+  // Its slots have left the cores' private caches when they are written again, which is faster.
+  static constexpr Shape vast{128, (256 << 10) - 256, 8};
+  static constexpr Count most_bulk_bytes = 64 << 10;
   static constexpr Shape pair_bulk{128, 16 << 10, 4};
 
   struct Header {

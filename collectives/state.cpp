@@ -18,24 +18,29 @@ Result<Team> CollectiveState::team_for(Plan& plan, Count bytes) {
   if (plan.form() == Form::persistent) return team;
 
   // Only a blocking call may wait for the set-up.
-  const bool is_small = bytes <= Stage::small.capacity;
-  LazyStage& lazy = is_small ? small_ : bulk_;
-  if (!lazy.tried && plan.form() == Form::blocking && settings().collective_shared_after != 0 &&
-      ++lazy.uses >= settings().collective_shared_after) {
-    lazy.tried = true;
-    BULKHEAD_TRY(set_up(lazy, is_small, comm));
+  if (plan.form() == Form::blocking) {
+    const bool is_small = bytes <= Stage::small.capacity;
+    BULKHEAD_TRY(is_small ? note_use(small_, Stage::small, comm) : note_use(bulk_, Stage::bulk, comm));
+    if (bytes > Stage::most_bulk_bytes) BULKHEAD_TRY(note_use(vast_, Stage::vast, comm));
     if (!team.placement) whole_stage_ = small_.stage.get();
   }
   team.small_stage = small_.stage.get();
   team.bulk_stage = bulk_.stage.get();
+  team.vast_stage = vast_.stage.get();
   return team;
 }
 
-Status CollectiveState::set_up(LazyStage& lazy, bool is_small, Communicator& comm) {
+Status CollectiveState::note_use(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm) {
+  const auto uses_wanted = settings().collective_shared_after;
+  return lazy.uses < uses_wanted && ++lazy.uses == uses_wanted ? set_up(lazy, shape, comm) : Status{};
+}
+
+Status CollectiveState::set_up(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm) {
   const Ref<Plan> plan = Plan::open(comm, Form::blocking);
   plan->seal();  // By all, to keep the tags in step.
   const Team team = placement_->neighbours(Team::plain(comm));
-  if (team.size == 1) return {};
+  const bool is_pair = team.size == 2;
+  if (team.size == 1 || (is_pair && &lazy == &vast_)) return {};
   BULKHEAD_TRY(comm.check_intact());
 
   std::vector<Peer*> peers(team.size);
@@ -44,8 +49,7 @@ Status CollectiveState::set_up(LazyStage& lazy, bool is_small, Communicator& com
   std::vector<Stage::Card> cards(team.size);
   const Blocks all = Blocks::even_bytes(cards.data(), sizeof(Stage::Card));
   allgather_in(*plan, team, all[team.rank], all);
-  const Stage::Shape& bulk = team.size == 2 ? Stage::pair_bulk : Stage::bulk;
-  auto stage = std::make_unique<Stage>(is_small ? Stage::small : bulk, std::move(peers), team.rank);
+  auto stage = std::make_unique<Stage>(is_pair && &lazy == &bulk_ ? Stage::pair_bulk : shape, std::move(peers), team.rank);
   cards[team.rank] = stage->own_card();
   plan->launch();
   BULKHEAD_TRY(plan->wait());

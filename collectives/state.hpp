@@ -38,10 +38,10 @@ class CollectiveState : public Attachment {
   struct LazyStage {
     std::unique_ptr<Stage> stage;
     int uses = 0;
-    bool tried = false;
   };
 
-  Status set_up(LazyStage& lazy, bool is_small, Communicator& comm);
+  Status note_use(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm);
+  Status set_up(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm);
 
   unsigned plans_ = 0;
   unsigned persistent_plans_ = 0;
@@ -49,6 +49,7 @@ class CollectiveState : public Attachment {
   std::optional<Placement> placement_;
   LazyStage small_;
   LazyStage bulk_;
+  LazyStage vast_;
 };
 
 }  // namespace bulkhead

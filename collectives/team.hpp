@@ -23,7 +23,8 @@ struct Team {
   }
   // The stage for a task in which a member writes this much, or null.
   Stage* stage_for(Count bytes) const {
-    return bytes <= Stage::small.capacity ? small_stage : bulk_stage;
+    if (bytes <= Stage::small.capacity) return small_stage;
+    return bytes > Stage::most_bulk_bytes && vast_stage ? vast_stage : bulk_stage;
   }
   Possible allows(Count bytes) const {
     return {.shared = !placement && stage_for(bytes), .nodes = placement != nullptr};
@@ -35,6 +36,7 @@ struct Team {
   Channel channel = Channel::collective;
   Stage* small_stage = nullptr;  // With a placement, the stages are the caller's node's.
   Stage* bulk_stage = nullptr;
+  Stage* vast_stage = nullptr;
   const Placement* placement = nullptr;  // Set when the team has nodes worth knowing about.
 };
 

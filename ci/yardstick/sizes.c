@@ -73,6 +73,8 @@ static void sweep(const struct Pattern* pattern, long smallest, long largest) {
         continue;
       }
       out = out_base + odd * 3 * unit, in = in_base + odd * 5 * unit;
+      /* Some libraries set things up during the first few calls. */
+      for (int i = 0; i < 32 && bytes <= 1 << 16; i++) pattern->step((int)bytes);
       const double time = step_microseconds(WORLD, pattern->step, (int)bytes, 0.001);
       if (rank == 0) printf("%ld %.4f\n", bytes, time / pattern->operations), fflush(stdout);
     }

@@ -58,7 +58,7 @@ Status Board::open(std::vector<Peer*> members, const SharedSegment::Ticket* tick
   areas_ = whole_pages(board_header_bytes + count * sizeof(BoardSeat));
   area_bytes_ = whole_pages(area_bytes);
   heaps_ = areas_ + count * area_bytes_;
-  heap_bytes_ = std::size_t{count <= 32 ? 8U : 1U} << 20;
+  heap_bytes_ = std::size_t{count <= 32 ? 16U : 4U} << 20;
   const std::size_t bytes = heaps_ + count * heap_bytes_;
 
   auto mapped = ticket ? SharedSegment::open(*ticket) : SharedSegment::create(bytes);

@@ -12,7 +12,7 @@ namespace bulkhead {
 // The same number means the same block in every process on the board. 0 is none.
 using NodeOffset = std::uint64_t;
 
-// Zeroed and aligned to 128 bytes. Gives 0 when this process's share (1 to 8 MiB) or the machine's
+// Zeroed and aligned to 128 bytes. Gives 0 when this process's share (4 or 16 MiB) or the machine's
 // memory is used up.
 NodeOffset allocate_on_node(std::size_t bytes);
 // The caller must know that no living peer will use the block again.

@@ -40,19 +40,18 @@ struct RingHeader {
 struct Layout {
   // Beyond one for each peer, so that no receiver can keep another from getting one.
   static constexpr int shared_cells = 64;
-  static constexpr std::size_t shuttles = 256;
+  static constexpr std::size_t shuttles = 128;
 
   explicit Layout(int processes)
       : data_slots(processes <= 32 ? 256 : 32),
         recovery_slots(processes <= 32 ? 32 : 16),
         cell_bytes(processes <= 32 ? 32 << 10 : 8 << 10),
-        shuttle_bytes(cell_bytes <= 8 << 10 ? cell_bytes : 16 << 10),
         cells(processes + shared_cells),
         doorbell_bytes(whole_pages(processes)),
         ring_bytes(whole_pages(sizeof(RingHeader) + (data_slots + recovery_slots) * sizeof(Slot))),
         cells_offset(doorbell_bytes + processes * ring_bytes),
         pool_bytes(std::size_t{cell_bytes} * cells),
-        area_bytes(cells_offset + pool_bytes + shuttle_bytes * shuttles) {}
+        area_bytes(cells_offset + pool_bytes + cell_bytes * shuttles) {}
 
   std::size_t rings_offset(int sender, int receiver) const {
     return board.area_offset(sender) + doorbell_bytes + receiver * ring_bytes;
@@ -62,8 +61,7 @@ struct Layout {
 
   std::uint32_t data_slots;
   std::uint32_t recovery_slots;
-  std::uint32_t cell_bytes;
-  std::uint32_t shuttle_bytes;
+  std::uint32_t cell_bytes;  // A shuttle has as many.
   std::uint32_t cells;
   std::size_t doorbell_bytes;
   std::size_t ring_bytes;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/engine/message.hpp"
+#include "core/engine/progress.hpp"
 
 namespace bulkhead::shm {
 namespace {
@@ -38,15 +39,17 @@ ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool, ShuttleYard& 
     in_[static_cast<int>(lane)] = RingReader(place_of(in_header_, lane, layout));
   }
   payload_limit = layout.cell_bytes;
-  eager_limit = layout.shuttle_bytes;
+  eager_limit = std::min<Count>(payload_limit, 16 << 10);
   head_start = 4 * eager_limit;
   recovery_limit = Slot::inline_limit;
 }
 
 Count ShmLink::piece_size(Count total, bool /*contiguous*/) const {
+  // With a core each, the receiver copies one piece out while the sender copies the next in.
+  const Count most = total <= 128 << 10 && !board.crowded() ? eager_limit : payload_limit;
   // Equal pieces, so that each fills the part of a shuttle that another has warmed.
-  const Count pieces = total / layout_.shuttle_bytes + (total % layout_.shuttle_bytes != 0);
-  return pieces <= 1 ? layout_.shuttle_bytes : ((total + pieces - 1) / pieces + 63) / 64 * 64;
+  const Count pieces = std::max<Count>((total + most - 1) / most, 1);
+  return ((total + pieces - 1) / pieces + 63) / 64 * 64;
 }
 
 // While large messages go both ways, the next shuttle is worth a short wait.
@@ -54,9 +57,15 @@ Sent ShmLink::lend(const Frame& frame, const Payload& payload, Loan& /*loan*/) {
   constexpr int most_refusals = 200;
   if (shuttles_.is_exhausted() && refusals_ < most_refusals && peer_is_backlogged() && !board.crowded()) {
     ++refusals_;
+    note_activity();  // Nobody must fall asleep over this.
     return note_outcome(Sent::busy);
   }
-  return send(Lane::data, frame, payload);
+  const Sent sent = send(Lane::data, frame, payload);
+  if (sent == Sent::yes && payload.offset + payload.size == payload.data.bytes && queue.empty() &&
+ data_out().held() == 0) {
+ set_backlogged(false);  // Until a further body says otherwise.
+}
+  return sent;
 }
 
 Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
@@ -92,7 +101,7 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
 
 [[gnu::noinline]] Sent ShmLink::stow(const Payload& payload, Slot& slot) {
   // Beyond what the peer last put in it, a shuttle is colder than a cell.
-  const bool suits = payload.size <= std::min<Count>(layout_.shuttle_bytes, 2 * latest_size_ + 256);
+  const bool suits = payload.size <= 2 * latest_size_ + 256;
   Berth berth{suits ? shuttles_.take() : 0, true};
   if (berth.offset != 0) {
     payload.copy_to(board_base_ + berth.offset);
@@ -135,13 +144,15 @@ void ShmLink::announce() {
   peer_seat_.wake();
 }
 
+void ShmLink::set_backlogged(bool backlogged) {
+  if (backlogged == backlogged_) [[likely]]
+    return;
+  backlogged_ = backlogged;
+  out_header_->backlogged.store(backlogged, std::memory_order_relaxed);
+}
+
 Sent ShmLink::note_outcome(Sent sent) {
-  const bool backlogged =
-      sent != Sent::yes || !bodies.empty() || sends_in_a_row_ > sends_before_batching;
-  if (backlogged != backlogged_) [[unlikely]] {
-    backlogged_ = backlogged;
-    out_header_->backlogged.store(backlogged, std::memory_order_relaxed);
-  }
+  set_backlogged(sent != Sent::yes || !bodies.empty() || sends_in_a_row_ > sends_before_batching);
   return sent;
 }
 
@@ -204,7 +215,8 @@ bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
 
 bool ShmLink::drain(std::uint32_t most) {
   if (!has_arrivals()) return false;
-  const bool data = drain_lane(in_[static_cast<int>(Lane::data)], most);
+  // Short turns while we have a body to send too, so that the peer does not run out of work.
+  const bool data = drain_lane(in_[static_cast<int>(Lane::data)], bodies.empty() ? most : std::min(most, 4U));
   const bool recovery = drain_lane(in_[static_cast<int>(Lane::recovery)], most);
   if (!data && !recovery) return false;
   if (peer_seat_.wants_room.load(std::memory_order_relaxed)) peer_seat_.wake();

@@ -48,6 +48,7 @@ class ShmLink final : public Link,
   bool joins_batch();
   void release_batch();
   void announce();
+  void set_backlogged(bool backlogged);
   Sent note_outcome(Sent sent);
   template <class Take>
   bool take_slot(RingReader& ring, const Slot& slot, Take take);
