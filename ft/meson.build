@@ -3,4 +3,4 @@ protocol_sources = files('agreement.cpp', 'revocation.cpp', 'tree.cpp')
 
 parts += static_library('ft',
   protocol_sources, files('recovery.cpp', 'registry.cpp', 'roster.cpp', 'votes.cpp', 'wire.cpp'),
-  dependencies: [internal], kwargs: one_unit)
+  dependencies: [internal], cpp_args: '-O3', kwargs: one_unit)

@@ -53,9 +53,13 @@ Part& Recovery::catch_up(Part& part) {
   return part;
 }
 
+[[gnu::noinline]] Recovery::Series& Recovery::begin_series(AgreementSeries id) {
+  return catch_up(series_[static_cast<int>(id)].emplace(*this, id));
+}
+
 Recovery::Series& Recovery::series(AgreementSeries id) {
   std::optional<Series>& slot = series_[static_cast<int>(id)];
-  return slot ? *slot : catch_up(slot.emplace(*this, id));
+  return slot ? *slot : begin_series(id);
 }
 
 Recovery::Spreader& Recovery::spreader() {

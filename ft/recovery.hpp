@@ -66,6 +66,7 @@ class Recovery {
 
   template <class Part>
   Part& catch_up(Part& part);
+  Series& begin_series(AgreementSeries id);
   Series& series(AgreementSeries id);
   Spreader& spreader();
   bool all_gone(const MemberSet& members) const;

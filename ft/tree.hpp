@@ -15,6 +15,15 @@ inline constexpr Member nobody = UINT32_MAX;
 // Sorted, so that it costs nothing while empty and little while small.
 class MemberSet {
  public:
+  MemberSet() = default;
+  MemberSet(const MemberSet&) = default;
+  MemberSet(MemberSet&&) = default;
+  MemberSet& operator=(MemberSet&&) = default;
+  MemberSet& operator=(const MemberSet& other) {
+    if (!empty() || !other.empty()) members_ = other.members_;
+    return *this;
+  }
+
   bool contains(Member member) const { return std::binary_search(begin(), end(), member); }
   // False if it was there.
   bool insert(Member member);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/datatype/layout.hpp"
+#include "core/datatype/strided.hpp"
 
 namespace bulkhead {
 namespace {
@@ -31,7 +32,7 @@ template <int half>
   }
   if (size <= 32) return copy_both_ends<16>(to, from, size);
   if (size <= 64) return copy_both_ends<32>(to, from, size);
-  std::memcpy(to, from, size);
+  copy_bytes(to, from, size);
 }
 
 template <bool packing>
@@ -45,6 +46,14 @@ struct Copier {
   }
 
   void runs(Address at, Count count, Count stride, Count size) {
+    if (count >= 16) {
+      static const VectorWidth width = widest_vectors();
+      const Count done = copy_strided({reinterpret_cast<std::byte*>(at), count, stride, size},
+                                      packed, packing, width);
+      packed += done * size;
+      at = advance(at, done, stride);
+      count -= done;
+    }
     switch (size) {
       case 1:
         return fixed_runs<1>(at, count, stride);
@@ -201,7 +210,8 @@ void Datatype::visit_runs(Count offset, Count bytes, void* state,
 
 void copy_data(const Data& from, Count from_offset, const Data& to, Count to_offset, Count bytes) {
   if (bytes == 0) return;
-  const auto gap = reinterpret_cast<Count>(to.base) + to_offset - reinterpret_cast<Count>(from.base) - from_offset;
+  const auto gap = reinterpret_cast<Count>(to.base) + to_offset -
+                   reinterpret_cast<Count>(from.base) - from_offset;
   if (!from.layout && !to.layout && gap < bytes && gap > -bytes) {
     std::memmove(to.base + to_offset, from.base + from_offset, bytes);
     return;

@@ -101,7 +101,7 @@ void Board::measure_crowding() {
   cpu_set_t cores;
   CPU_ZERO(&cores);
   for (int index = 0; index < size_; ++index) CPU_OR(&cores, &cores, &seats_[index].cores);
-  crowded_ = size_ > std::min(CPU_COUNT(&cores), cores_in_cgroup_quota());
+  members_beyond_cores_ = size_ - std::min(CPU_COUNT(&cores), cores_in_cgroup_quota());
 }
 
 void Board::announce_end(int index) const {

@@ -61,7 +61,8 @@ class Board {
   Peer& member(int index) const { return *members_[index]; }
   BoardSeat& seat(int index) const { return seats_[index]; }
   BoardSeat& own_seat() const { return seats_[own_index_]; }
-  bool crowded() const { return crowded_; }
+  bool crowded() const { return members_beyond_cores_ > 0; }
+  void note_core_freed() { --members_beyond_cores_; }
 
   // Changes after any member has died or left.
   std::atomic<std::uint32_t>& endings() const { return *endings_; }
@@ -85,7 +86,7 @@ class Board {
   std::size_t heap_bytes_ = 0;
   int size_ = 0;
   int own_index_ = 0;
-  bool crowded_ = false;
+  int members_beyond_cores_ = 0;
 };
 
 extern constinit Board board;

@@ -107,6 +107,7 @@ void settle(Peer& peer, Fate fate) {
   work_off_notices();
   peer.fate = fate;
   peer.noticed_at = monotonic_now();
+  if (peer.board_index >= 0 && fate == Fate::dead) board.note_core_freed();
   if (fate == Fate::departed) {
     fail_what_needs(peer);
     for (Observer& observer : observers()) observer.on_departure(peer);

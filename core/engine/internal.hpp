@@ -23,6 +23,8 @@ bool has_queued_work();
 std::uint32_t progress_rounds();  // From any thread.
 void hand_tasks_to_program();
 bool run_tasks();
+// A short round, with one link's arrivals alone.
+bool progress_on(Link& link) noexcept;
 
 // Links.
 std::span<Transport* const> active_transports();

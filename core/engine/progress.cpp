@@ -79,6 +79,16 @@ void push_out_notices() {
 
 std::uint32_t progress_rounds() { return rounds.load(std::memory_order_relaxed); }
 
+bool progress_on(Link& link) noexcept {
+  if (!link.poll()) return false;
+  if (!in_progress && has_pending_notices()) {
+    in_progress = true;
+    work_off_notices();
+    in_progress = false;
+  }
+  return true;
+}
+
 // Only an exhausted recovery reserve can throw in here. That ends the process, which the others
 // survive; unwinding would leave it alive and deaf.
 bool progress() noexcept {

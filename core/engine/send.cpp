@@ -105,7 +105,6 @@ void Send::emit_head(Link& link) {
     const Frame frame{FrameKind::head, {number_, static_cast<std::uint64_t>(moved_)}};
     if (link.send(Lane::data, frame, {data_, moved_, size}) != Sent::yes) return;
     moved_ += size;
-    pass_point(Point::send_body);
   }
 }
 

@@ -96,7 +96,7 @@ void Waiter::step() {
   Link* link = awaited.peer ? awaited.peer->link : nullptr;
   const bool direct = link && idle_steps_ < spins_before_yielding && !board.crowded() &&
                       ++direct_polls % direct_polls_per_round != 0 && !has_queued_work();
-  if (!(direct ? link->poll() : progress())) return idle();
+  if (!(direct ? progress_on(*link) : progress())) return idle();
 
   idle_steps_ = 0;
   idle_since_ = 0;

@@ -40,16 +40,20 @@ void time_type(benchmark::State& state, DerivedDatatype::Made made, bool packing
   });
 }
 
-// Every fourth block.
+// The arguments are the block's size, and the stride.
 void strided(benchmark::State& state, bool packing) {
   const Count block = state.range(0);
   time_type(state,
             DerivedDatatype::of_block({0, block, retain(Datatype::named(MPI_BYTE))},
-                                      payload / block, 4 * block),
+                                      payload / block, state.range(1)),
             packing);
 }
-BENCHMARK_CAPTURE(strided, pack, true)->Arg(4)->Arg(8)->Arg(24)->Arg(256);
-BENCHMARK_CAPTURE(strided, unpack, false)->Arg(4)->Arg(8)->Arg(24)->Arg(256);
+void strided_shapes(benchmark::internal::Benchmark* cases) {
+  cases->Args({4, 8})->Args({8, 16})->Args({8, 32})->Args({24, 96})->Args({80, 160})->Args(
+      {256, 1024});
+}
+BENCHMARK_CAPTURE(strided, pack, true)->Apply(strided_shapes);
+BENCHMARK_CAPTURE(strided, unpack, false)->Apply(strided_shapes);
 
 void irregular_doubles(benchmark::State& state) {
   std::vector<Block> blocks;

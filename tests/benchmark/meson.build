@@ -2,8 +2,8 @@ google_benchmark = dependency('benchmark', required: get_option('tests'), includ
 if google_benchmark.found()
   executable('benchmarks',
     files(
-      'datatype_benchmark.cpp',
+      'datatype_benchmark.cpp', 'engine_benchmark.cpp',
     ),
-    dependencies: [internal, google_benchmark, cpp.find_library('benchmark_main')],
-    link_with: parts)
+    dependencies: [internal, google_benchmark],
+    link_whole: parts)
 endif

@@ -47,7 +47,6 @@ int main(void) {
   OK(MPI_Init(NULL, NULL));
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  test_seed();
   int* in = malloc((MOST + 64) * sizeof *in);
   int* out = malloc((MOST + 64) * sizeof *out);
   for (int round = 0; round < ROUNDS; round++) {

@@ -18,7 +18,6 @@ int main(void) {
   MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
   MPI_Comm_rank(world, &rank);
   MPI_Comm_size(world, &size);
-  test_seed();
   const int next = (rank + 1) % size, previous = (rank + size - 1) % size;
   for (int round = 0; round < ROUNDS; round++) {
     MPI_Request sends[AT_ONCE], receives[AT_ONCE];
@@ -30,7 +29,8 @@ int main(void) {
       early[m] = (int)(test_random() % 2);
       for (int i = 0; i < length[m]; i++) out[m][i] = byte_of(round, m, i);
       in[m][offset + room[m]] = (unsigned char)~byte_of(round, m, room[m]);
-      if (early[m]) OK(MPI_Irecv(in[m] + offset, room[m], MPI_BYTE, previous, m, world, &receives[m]));
+      if (early[m])
+        OK(MPI_Irecv(in[m] + offset, room[m], MPI_BYTE, previous, m, world, &receives[m]));
     }
     OK(MPI_Barrier(world));
     for (int m = 0; m < AT_ONCE; m++) {
