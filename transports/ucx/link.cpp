@@ -2,7 +2,6 @@
 
 #include <new>
 
-#include "core/base/memory.hpp"
 #include "core/engine/progress.hpp"
 #include "core/launch/abort.hpp"
 
@@ -31,11 +30,7 @@ constexpr int rounds_at_closing = 4096;
 }  // namespace
 
 UcxLink::Parcel* UcxLink::Parcel::make(Envelope::Kind kind, Lane lane, std::size_t capacity) {
-  void* block = ::operator new(sizeof(Parcel) + capacity, std::nothrow);
-  if (!block && lane == Lane::recovery) {
-    const ReserveScope reserve;
-    block = ::operator new(sizeof(Parcel) + capacity, std::nothrow);
-  }
+  void* block = take_memory(sizeof(Parcel) + capacity);
   if (!block) return nullptr;
   auto* parcel = ::new (block) Parcel;
   parcel->envelope.kind = kind;
@@ -114,6 +109,11 @@ Sent UcxLink::send(Lane lane, const Frame& frame, const Payload& payload) {
   const bool hold = may_hold && Listed<BurstRole>::linked();
   Parcel* parcel = Parcel::make(Envelope::Kind::frames, lane, hold ? batch_capacity : size);
   if (!parcel) return Sent::no_memory;
+  // One at a time, so that the program's traffic leaves the reserve to recovery.
+  if (is_from_reserve(parcel) && lane == Lane::data && parcels_in_flight_[0] > 0) [[unlikely]] {
+    delete parcel;
+    return Sent::busy;
+  }
   parcel->append(frame, payload);
   if (hold) {
     batch_.reset(parcel);

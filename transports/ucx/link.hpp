@@ -3,6 +3,7 @@
 
 #include "transports/network/network_transport.hpp"
 #include "transports/ucx/inbox.hpp"
+#include "transports/ucx/memory.hpp"
 
 namespace bulkhead::ucx {
 
@@ -59,7 +60,7 @@ class UcxLink final : public Link,
 
     // With `capacity` bytes of its own at `data`. Null if memory is short.
     static Parcel* make(Envelope::Kind kind, Lane lane, std::size_t capacity);
-    static void operator delete(void* block) { ::operator delete(block); }
+    static void operator delete(void* block) { free_memory(block); }
     void append(const Frame& frame, const Payload& payload);
   };
 

@@ -234,6 +234,8 @@ void* take_memory(std::size_t bytes) {
   return block ? block : from_reserve(bytes);
 }
 
+bool is_from_reserve(const void* block) { return reserve.owns(block); }
+
 void free_memory(void* block) {
   if (reserve.owns(block)) return reserve.give_back(label_of(block).start);
   std::free(block);

@@ -13,6 +13,7 @@ Status give_ucx_a_reserve();
 
 // From the heap, or else from that reserve. Null if both are exhausted.
 void* take_memory(std::size_t bytes);
+bool is_from_reserve(const void* block);
 void free_memory(void* block);
 
 }  // namespace bulkhead::ucx
