@@ -1,6 +1,7 @@
 // The life of a send or a receive, apart from its protocol.
 #include "core/base/hash_chains.hpp"
 #include "core/engine/internal.hpp"
+#include "core/engine/lookout.hpp"
 #include "core/engine/matching.hpp"
 
 namespace bulkhead {
@@ -98,6 +99,7 @@ bool Transfer::open(const Data& data, const Address& address, int source) {
     completion.source = MPI_PROC_NULL;
     complete();
   } else {
+    expect_overlap(data.bytes, peer_);
     in_flight_transfers.push_back(*this);
     return true;
   }
