@@ -42,3 +42,4 @@ install_data('report.py',
 configure_file(input: 'modulefile.in', output: 'bulkhead',
   configuration: {'version': meson.project_version(), 'libdir': get_option('libdir')},
   install_dir: 'share/modulefiles')
+install_data('valgrind.supp', install_dir: get_option('datadir') / 'bulkhead')
