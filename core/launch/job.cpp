@@ -32,6 +32,7 @@ union KeptJob {
 
 bool has_server = false;
 int wire_ups = 0;
+int finished_wire_ups = 0;
 std::vector<std::byte> own_card;
 
 // A new key each time, so that an earlier start's card is never taken for the present one.
@@ -156,6 +157,10 @@ Status begin_wire_up() {
   has_server = pmix::server_named();
   if (has_server) BULKHEAD_TRY(pmix::connect());
   if (job().id == 0) BULKHEAD_TRY(learn_job());
+  if (job().size > 1 && wire_ups != finished_wire_ups + 1) {
+    return fail(MPI_ERR_OTHER,
+                "an earlier start failed here, and the other ranks cannot start over");
+  }
   adopt_settings();
   send_report({.kind = ReportKind::starting, .job = job().id, .value = getpid()});
   return {};
@@ -184,6 +189,7 @@ Status end_wire_up() {
   BULKHEAD_TRY(meet_during_wire_up());
   report_ready();
   pmix::disconnect();
+  ++finished_wire_ups;
   return {};
 }
 

@@ -2,7 +2,6 @@
 
 #include <pmix.h>
 #include <pmix_server.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
 
@@ -173,25 +172,6 @@ PmixServer::PmixServer(const Topology& topology) : name_("mpiexec-" + std::to_st
   options.add(PMIX_TOPOLOGY2, &lent, PMIX_TOPO);
   require(PMIx_server_init(&services, options.data(), options.size()),
           "cannot start the PMIx server, which needs the loopback interface to be up");
-}
-
-// PMIx 4.2 can deadlock here after clients were killed in the middle of connecting. The server
-// keeps nothing on disk, so giving up on it leaves nothing behind.
-PmixServer::~PmixServer() {
-  const auto shut_down = [](void* argument) -> void* {
-    const std::unique_ptr<decltype(jobs_)> jobs(static_cast<decltype(jobs_)*>(argument));
-    for (const std::string& job : *jobs)
-      PMIx_server_deregister_nspace(job.c_str(), nullptr, nullptr);
-    PMIx_server_finalize();
-    return nullptr;
-  };
-  pthread_t thread{};
-  if (pthread_create(&thread, nullptr, shut_down, new auto(jobs_)) != 0) return;
-  timespec deadline{};
-  clock_gettime(CLOCK_MONOTONIC, &deadline);
-  deadline.tv_sec += 3;
-  if (pthread_clockjoin_np(thread, nullptr, CLOCK_MONOTONIC, &deadline) != 0)
-    pthread_detach(thread);
 }
 
 std::string PmixServer::add_job(const std::vector<Program>& programs, int universe_size) {

@@ -5,13 +5,13 @@
 
 namespace bulkhead {
 
-// At most one. It keeps nothing on disk.
+// At most one. It keeps nothing on disk, and is never shut down: in PMIx 4.2 that can deadlock or
+// crash once a client has died while connecting or in a fence.
 class PmixServer {
  public:
   explicit PmixServer(const Topology& topology);
   PmixServer(const PmixServer&) = delete;
   PmixServer& operator=(const PmixServer&) = delete;
-  ~PmixServer();
 
   // Gives the job's namespace.
   std::string add_job(const std::vector<Program>& programs, int universe_size);
