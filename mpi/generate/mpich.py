@@ -68,6 +68,8 @@ def array_length(call: Call, parameter: Parameter) -> str:
 
 def convert_status(call: Call, parameter: Parameter) -> Conversion:
     name, kind = parameter.name, parameter.kind_name
+    if kind == "status_out":
+        return Conversion("ForeignStatus*", f"{name}_", f"NewStatus {name}_({name});")
     length = call.parameters[0].name if kind == "statuses_out" else "1"
     use = {"status": "updates, true", "status_inout": "updates"}.get(kind, "writes")
     if kind == "raw":

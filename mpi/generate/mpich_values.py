@@ -42,22 +42,38 @@ def conversions(family: str, inward: dict[int, int]) -> tuple[str, str]:
                 + switch(outward, "0"))
     if family == "Error":
         return (switch(inward, "value > added_error_offset ? value - added_error_offset : value"),
-                "    if (value == MPI_SUCCESS) return value;\n"
-                + switch(outward, "value > MPI_ERR_LASTCODE ? value + added_error_offset : value"))
+                switch(outward, "value > MPI_ERR_LASTCODE ? value + added_error_offset : value"))
     if family not in OPEN_FAMILIES:
         inward = {native: INVALID_VALUE for native in outward} | inward
     return switch(inward, "value"), switch(outward, "value")
+
+
+def shortcuts(family: str, inward: dict[int, int]) -> tuple[str, str]:
+    """What every message needs, kept out of the long switches."""
+    if family == "Error":
+        return "", "    if (value == MPI_SUCCESS) [[likely]] return value;\n"
+    if family != "Datatype":
+        return "", ""
+    # Most predefined types differ in their lowest byte. An empty place holds 0, which is no type.
+    places = {foreign & 0xff: f"{{{foreign}, {native}}}" for foreign, native in inward.items()
+              if foreign >> 24 == 0x4c}
+    table = ", ".join(places.get(byte, "{}") for byte in range(256))
+    return (f"    static constexpr int by_byte[256][2] = {{{table}}};\n"
+            "    const int* pair = by_byte[value & 0xff];\n"
+            "    if (pair[0] == value) [[likely]] return Native(std::int64_t{pair[1]});\n"), ""
 
 
 def family_struct(family: str, inward: dict[int, int]) -> str:
     native = f"MPI_{family}" if family in HANDLE_FAMILIES else NATIVE_TYPES.get(family, "int")
     foreign = "std::int64_t" if family in ("File", "Displacement") else "int"
     to_native, to_foreign = conversions(family, inward)
+    short_in, short_out = shortcuts(family, inward)
     return (f"struct {family} {{\n  using Native = {native};\n  using Foreign = {foreign};\n"
             f"  static std::int64_t number_in(std::int64_t value) {{\n{to_native}  }}\n"
             f"  static std::int64_t number_out(std::int64_t value) {{\n{to_foreign}  }}\n"
-            "  static Native in(Foreign value) { return Native(number_in(value)); }\n"
-            "  static Foreign out(Native value) {\n"
+            f"  [[gnu::always_inline]] static Native in(Foreign value) {{\n{short_in}"
+            "    return Native(number_in(value));\n  }\n"
+            f"  [[gnu::always_inline]] static Foreign out(Native value) {{\n{short_out}"
             "    return Foreign(number_out(std::int64_t(value)));\n  }\n};\n")
 
 

@@ -61,6 +61,25 @@ inline void status_out(const MPI_Status& from, ForeignStatus& to) {
   to.tag = Tag::out(from.MPI_TAG);
 }
 
+// One status that a call only writes: the common case, with no loop and no allocation.
+class NewStatus {
+ public:
+  explicit NewStatus(ForeignStatus* place) : place_(place) {
+    status_.MPI_SOURCE = status_.MPI_ERROR = untouched<int>();
+  }
+  NewStatus(const NewStatus&) = delete;
+  NewStatus& operator=(const NewStatus&) = delete;
+  [[gnu::always_inline]] ~NewStatus() {
+    if (!is_ignored(place_)) status_out(status_, *place_);
+  }
+
+  operator MPI_Status*() { return is_ignored(place_) ? nullptr : &status_; }
+
+ private:
+  ForeignStatus* place_;
+  MPI_Status status_;
+};
+
 class Statuses : public foreign::Scratch<MPI_Status> {
  public:
   Statuses(const ForeignStatus* first, std::int64_t size, Use use, bool read_only = false)
