@@ -45,7 +45,7 @@ SharedSegment::~SharedSegment() {
   if (base_) munmap(base_, ticket_.bytes);
 }
 
-Result<SharedSegment> SharedSegment::create(std::size_t bytes) {
+Result<SharedSegment> SharedSegment::create(std::size_t bytes, Mapping mapping) {
   SharedSegment segment;
   Ticket& ticket = segment.ticket_;
   ticket.pid = getpid();
@@ -64,11 +64,11 @@ Result<SharedSegment> SharedSegment::create(std::size_t bytes) {
       ftruncate(ticket.descriptor, static_cast<off_t>(ticket.bytes)) != 0) {
     return segment_failure("make", bytes);
   }
-  BULKHEAD_TRY(segment.map());
+  if (mapping == Mapping::whole) BULKHEAD_TRY(segment.map());
   return segment;
 }
 
-Result<SharedSegment> SharedSegment::open(const Ticket& ticket) {
+Result<SharedSegment> SharedSegment::open(const Ticket& ticket, Mapping mapping) {
   // O_PATH opens nothing for real, whatever a stale ticket has come to point at.
   char path[64];
   std::snprintf(path, sizeof path, "/proc/%d/fd/%d", ticket.pid, ticket.descriptor);
@@ -89,7 +89,7 @@ Result<SharedSegment> SharedSegment::open(const Ticket& ticket) {
   if (lseek(segment.ticket_.descriptor, 0, SEEK_END) != static_cast<off_t>(ticket.bytes)) {
     return fail(MPI_ERR_OTHER, "a peer's shared memory does not have the size that it announced");
   }
-  BULKHEAD_TRY(segment.map());
+  if (mapping == Mapping::whole) BULKHEAD_TRY(segment.map());
   return segment;
 }
 

@@ -20,14 +20,16 @@ class SharedSegment {
     std::uint64_t mark = 0;
   };
 
+  enum class Mapping : std::uint8_t { whole, none };
+
   SharedSegment() = default;
   SharedSegment(SharedSegment&& other) noexcept;
   SharedSegment& operator=(SharedSegment&& other) noexcept;
   ~SharedSegment();
 
   // Zeroed and page-aligned. Call `back` on a range before anyone touches it.
-  static Result<SharedSegment> create(std::size_t bytes);
-  static Result<SharedSegment> open(const Ticket& ticket);
+  static Result<SharedSegment> create(std::size_t bytes, Mapping mapping = Mapping::whole);
+  static Result<SharedSegment> open(const Ticket& ticket, Mapping mapping = Mapping::whole);
 
   // Puts real pages behind a range, so that exhaustion is an error here and not SIGBUS later.
   Status back(std::size_t offset, std::size_t bytes) const;

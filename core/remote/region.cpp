@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "core/engine/node_heap.hpp"
+#include "core/engine/notice.hpp"
 
 namespace bulkhead::remote {
 namespace {
@@ -50,7 +51,8 @@ Region::Region(Ref<Communicator> comm)
     : comm_(std::move(comm)),
       members_(comm_->size()),
       key_(++last_region_key),
-      table_bytes_(whole_pages(LockTable::bytes_for(comm_->size()))) {
+      table_bytes_(
+          whole_pages(LockTable::bytes_for(comm_->size()) + LoanTable::bytes_for(comm_->size()))) {
   for (int rank = 0; rank < comm_->size(); ++rank) members_[rank].peer = &comm_->group().peer(rank);
   accessed_.reserve(members_.size());
   neighbours_.reserve(std::count_if(members_.begin(), members_.end(), [](const Member& member) {
@@ -59,6 +61,7 @@ Region::Region(Ref<Communicator> comm)
   all_regions().insert(region_position(key_), {key_, this});
   observers().push_back(*this);
   set_frame_handler(FrameKind::remote_memory, on_remote_memory_frame);
+  set_notice_handler(Topic::remote_memory, on_recall_notice);
 }
 
 Region::~Region() { all_regions().erase(region_position(key_)); }
@@ -104,8 +107,13 @@ void Region::join(int rank, const Description& description) {
       neighbours_.push_back(std::move(*segment));
     }
   }
-  // Such a member's messages must be served promptly, and a shared core must be given up.
-  if (!member.memory || node_is_crowded()) progress_mask_ = 7;
+  if (!member.memory) ++unmapped_members_;
+  choose_pace();
+}
+
+// Messages must be served promptly, and a shared core must be given up.
+void Region::choose_pace() {
+  progress_mask_ = unmapped_members_ > 0 || node_is_crowded() ? 7 : 255;
 }
 
 Status Region::explain(int code, int rank) const {
@@ -152,13 +160,15 @@ Status Region::apply_to_own_exposure(const Access& access) {
 
 Status Region::start(int rank, const Access& access, Request* done) {
   BULKHEAD_TRY(check(rank));
-  std::byte* base = memory(rank);
   const bool own = rank == comm_->rank();
-  if (access.place.bytes == 0) {
+  std::optional<std::byte*> base;
+  if (memory(rank)) base = memory(rank);
+  if (by_address_ && !own && access.place.bytes > 0) base = borrow_for(rank, access);
+  if (access.place.bytes == 0 || (base && access.verb == Verb::check_range)) {
     // Nothing to do but to complete.
-  } else if (base && (own || !access.element || all_fit_cpu_atomics(access, base))) {
+  } else if (base && (own || !access.element || all_fit_cpu_atomics(access, *base))) {
     note_access(rank);
-    apply(access, base, contended_ || !own);
+    apply(access, *base, contended_ || !own);
   } else if (own) {
     BULKHEAD_TRY(apply_to_own_exposure(access));
   } else if (base && access.place.layout && fits_cpu_atomic(*access.element, nullptr)) {

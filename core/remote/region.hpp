@@ -8,14 +8,17 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/base/shared_segment.hpp"
 #include "core/engine/communicator.hpp"
 #include "core/engine/progress.hpp"
 #include "core/remote/exposure.hpp"
+#include "core/remote/loan_table.hpp"
 #include "core/remote/lock_table.hpp"
 #include "core/remote/origin.hpp"
+#include "core/remote/shareable.hpp"
 
 namespace bulkhead::remote {
 
@@ -23,7 +26,7 @@ class Region final : private Observer, private Task {
  public:
   struct Description {
     std::uint32_t key = 0;
-    std::uint32_t holds_memory = 0;  // In its segment, after the lock table.
+    std::uint32_t holds_memory = 0;  // In its segment, after the tables.
     SharedSegment::Ticket segment;
   };
 
@@ -50,6 +53,17 @@ class Region final : private Observer, private Task {
   // Frees the segment's descriptor. `back` no longer works.
   void seal() { segment_.close_descriptor(); }
 
+  // Lets neighbours map memory of the program's, if it is shareable and the table has room.
+  void lend(const void* address, Count bytes);
+  // Makes what a neighbour has lent its `memory`, if that works.
+  void borrow_memory(int rank, Count address, Count bytes);
+  // Offsets are the targets' addresses: each access looks for a loan that holds it.
+  void borrow_by_address() { by_address_ = true; }
+  // These return once no neighbour can touch the memory, and need no call by any of them.
+  // The second revokes the region at those that have borrowed.
+  void take_back(const void* address);
+  void take_back_all();
+
   Communicator& comm() const { return *comm_; }
   bool contended() const { return contended_; }
   // Null if it is not mapped here.
@@ -75,6 +89,13 @@ class Region final : private Observer, private Task {
       accessed_.push_back(rank);
   }
 
+  // Then `note_another_access` will do for either.
+  bool was_accessed(int rank) const { return members_[rank].listed; }
+  void note_another_access(int rank, bool needs_fence) {
+    members_[rank].unflushed = true;
+    if (needs_fence) stored_ = true;
+  }
+
   // The caller has checked the range of mapped memory; a target checks its own. The buffers are
   // in use until `done` completes, or with no `done` until a flush. `done` is begun only on
   // success. May throw.
@@ -91,6 +112,15 @@ class Region final : private Observer, private Task {
     if (until == Until::effect) complete_stores();
     keep_moving();
     return check(rank);
+  }
+  // A `flush` that succeeds with no message and no progress, or else nothing.
+  [[gnu::always_inline]] bool try_flush_at_once(int rank) {
+    Member& member = members_[rank];
+    if (member.origin || ((calls_ + 1) & progress_mask_) == 0 || !is_reachable(rank)) return false;
+    member.unflushed = false;
+    ++calls_;
+    complete_stores();
+    return true;
   }
   // Fails only for a revoke, or for a target that was accessed since its last flush.
   Status flush_all(Until until = Until::effect);
@@ -131,7 +161,9 @@ class Region final : private Observer, private Task {
     std::uint32_t key = 0;
     bool listed = false;  // In `accessed_`.
     bool unflushed = false;
-    std::byte* lock_table = nullptr;
+    std::byte* lock_table = nullptr;            // The loan table follows it.
+    std::unique_ptr<BorrowedPages[]> borrowed;  // One for each entry of that.
+    int unanswered_recalls = 0;
   };
 
   void on_death(Peer& peer) override;
@@ -153,6 +185,13 @@ class Region final : private Observer, private Task {
   Status flush_messages(int rank, Until until);
   Status ask_for_lock(int rank, LockWish wish, int& answer);
   void release_lock(int owner, int rank);
+  void choose_pace();
+  LoanTable* loans_of(int rank) const;
+  // These give where the member's address 0 would be here.
+  std::optional<std::byte*> borrow(int rank, Count low, Count high);
+  std::optional<std::byte*> borrow_for(int rank, const Access& access);
+  void recall(bool everything);
+  static void on_recall_notice(Peer& from, std::span<const std::byte> bytes);
 
   Ref<Communicator> comm_;
   std::vector<Member> members_;
@@ -166,6 +205,9 @@ class Region final : private Observer, private Task {
   bool holds_memory_ = false;
   bool contended_ = false;
   bool abandoned_ = false;
+  bool by_address_ = false;
+  int recalls_under_way_ = 0;
+  int unmapped_members_ = 0;
   SharedSegment segment_;
   std::vector<SharedSegment> neighbours_;
 };

@@ -2,15 +2,20 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <unordered_set>
+#include <unordered_map>
 
+#include "core/remote/shareable.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/info.hpp"
 
 namespace bulkhead {
 namespace {
 
-std::unordered_set<void*> user_blocks;
+struct UserBlock {
+  std::size_t bytes;
+  bool shareable;
+};
+std::unordered_map<void*, UserBlock> user_blocks;
 
 std::size_t alignment_from(const Info& hints) {
   constexpr std::size_t cache_line = 64;
@@ -25,21 +30,31 @@ namespace api {
 
 Status alloc_mem(Count size, const Info& info, void*& baseptr) {
   BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_ARG));
-  void* memory = nullptr;
-  if (posix_memalign(&memory, alignment_from(info), std::max<Count>(size, 1)) != 0) {
+  const std::size_t bytes = std::max<Count>(size, 1);
+  const std::size_t alignment = alignment_from(info);
+  // The entry comes first, so that nothing can fail once the block exists.
+  user_blocks.try_emplace(nullptr);
+  auto entry = user_blocks.extract(nullptr);
+  // Neighbours can map such a block when it becomes part of a window.
+  void* memory = remote::allocate_shareable(bytes, alignment);
+  entry.mapped() = {bytes, memory != nullptr};
+  if (!memory && posix_memalign(&memory, alignment, bytes) != 0) {
     return fail(MPI_ERR_NO_MEM, "there is no room for %ld bytes", size);
   }
-  std::unique_ptr<void, void (*)(void*)> block(memory, std::free);
-  user_blocks.insert(memory);
-  baseptr = block.release();
+  baseptr = entry.key() = memory;
+  user_blocks.insert(std::move(entry));
   return {};
 }
 
 Status free_mem(void* base) {
-  if (base && user_blocks.erase(base) == 0) {
-    return fail(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem, or was already freed", base);
+  if (!base) return {};
+  const auto entry = user_blocks.extract(base);
+  if (!entry) return fail(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem, or was already freed", base);
+  if (entry.mapped().shareable) {
+    remote::free_shareable(base, entry.mapped().bytes);
+  } else {
+    std::free(base);
   }
-  std::free(base);
   return {};
 }
 

@@ -80,18 +80,32 @@ def guarded_code(call: Call) -> str:
             + "return {};\n")
 
 
+def behind_shortcut(call: Call, name: str, large: bool, code: str) -> tuple[str, str]:
+    """A function with the guarded code, and what takes its place in the entry point."""
+    arguments = ", ".join(p.name for p in call.parameters if p.kind.c_type)
+    guarded = call.prototype("guarded_" + name, large)[:-1] + ", void* caller)"
+    return (f"[[gnu::noinline]] static {guarded} {{\n{textwrap.indent(code, '  ')}}}\n",
+            "if (take_shortcut([&]() __attribute__((always_inline)) { "
+            f"return api::{call.shortcut}({arguments}); }})) [[likely]] return MPI_SUCCESS;\n"
+            f"return guarded_{name}({arguments}, __builtin_return_address(0));\n")
+
+
 def definition(call: Call, name: str, large: bool) -> str:
     if call.returns:
         code = f"return {invocation(call)};\n"
     else:
         guard = "guard" if call.locks else "guard_without_lock"
-        code = (f'return {guard}("{name}", __builtin_return_address(0), {concern(call)},\n'
+        caller = "caller" if call.shortcut else "__builtin_return_address(0)"
+        code = (f'return {guard}("{name}", {caller}, {concern(call)},\n'
                 "    [&]() __attribute__((always_inline)) -> Status {\n"
                 + textwrap.indent(guarded_code(call), "  ") + "});\n")
     if any(p.kind_name == "form" for p in call.parameters):
         is_large = large or name.endswith("_c")
         code = f"constexpr bool large_form = {str(is_large).lower()};\n" + code
-    text = f"{call.prototype('P' + name, large)} {{\n{textwrap.indent(code, '  ')}}}\n"
+    text = ""
+    if call.shortcut:
+        text, code = behind_shortcut(call, name, large, code)
+    text += f"{call.prototype('P' + name, large)} {{\n{textwrap.indent(code, '  ')}}}\n"
     for alias in call.aliases(name):
         text += f'{call.prototype(alias, large)} __attribute__((weak, alias("P{name}")));\n'
     return text
@@ -100,11 +114,16 @@ def definition(call: Call, name: str, large: bool) -> str:
 def chapter_source(calls: list[Call]) -> str:
     headers = {HANDLES[p.kind.handle].header
                for call in calls for p in call.parameters if p.kind.handle}
+    shortcuts = [f"bool {call.shortcut}{call.parameter_list(True)};"
+                 for call in calls if call.shortcut]
+    if shortcuts:
+        headers.add("mpi/entry/shortcut.hpp")
     return "\n".join([
         "// Generated from calls.toml by mpi/generate.",
         *(f'#include "{header}"' for header in sorted(headers | {"mpi/entry/entry.hpp"})),
         "\nnamespace bulkhead::api {",
         *(body_declaration(call) + ";" for call in calls),
+        *shortcuts,
         "}  // namespace bulkhead::api\n",
         "namespace bulkhead::entry {",
         "#pragma GCC visibility push(default)",

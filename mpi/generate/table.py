@@ -9,7 +9,7 @@ from kinds import HANDLES, KINDS, Kind
 
 ROOT = Path(__file__).resolve().parents[2]
 KEYS = {"does", "takes", "errors_on", "body", "when", "collective", "recovery", "extension",
-        "returns", "lock", "raises", "removed"}
+        "returns", "lock", "raises", "removed", "shortcut"}
 
 
 class TableError(Exception):
@@ -62,6 +62,7 @@ class Call:
     locks: bool
     raises: bool
     removed: bool
+    shortcut: str
 
     def forms(self) -> list[tuple[str, bool]]:
         """Each C function's name, and whether it takes large counts."""
@@ -119,7 +120,8 @@ def parse_call(name: str, entry: dict[str, Any]) -> Call:
         recovery=entry.get("recovery", False), extension=bool(entry.get("extension")),
         has_plain_alias=entry.get("extension") is True,
         returns=entry.get("returns", ""), locks=entry.get("lock", True),
-        raises=entry.get("raises", False), removed=entry.get("removed", False))
+        raises=entry.get("raises", False), removed=entry.get("removed", False),
+        shortcut=entry.get("shortcut", ""))
 
 
 def read_table(path: Path) -> list[Call]:

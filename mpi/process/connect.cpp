@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/base/memory.hpp"
 #include "core/launch/settings.hpp"
 #include "core/launch/words.hpp"
 #include "mpi/communicator/finishing.hpp"
@@ -143,8 +144,10 @@ Status comm_join(int fd, NewCommunicator intercomm) {
   if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_STREAM) {
     return fail(MPI_ERR_ARG, "fd %d is not a stream socket", fd);
   }
-  const Ref<Communicator> alone =
-      Communicator::create(Group::of({&self()}), nullptr, ContextRange::mint());
+  const Ref<Communicator> alone = [] {
+    const ReserveScope reserve;  // Only the meeting can tell the other side of a shortage.
+    return Communicator::create(Group::of({&self()}), nullptr, ContextRange::mint());
+  }();
   if (const Communicator* own = find_object<Communicator>(MPI_COMM_SELF)) {
     BULKHEAD_TRY(alone->set_handler(own->handler()));
   }

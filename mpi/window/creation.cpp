@@ -40,7 +40,10 @@ class WindowMaker {
 
   Status make_window(Ref<Window>& made) {
     if (parent_.is_inter()) return fail(MPI_ERR_COMM, "a window needs an intracommunicator");
-    BULKHEAD_TRY(conclude_constructor(parent_, construct()));
+    const Status constructed = construct();
+    // A revoke can let other members succeed, and begin their accesses.
+    if (!constructed.ok() && window_ && window_->comm().revoked()) window_->region.take_back_all();
+    BULKHEAD_TRY(conclude_constructor(parent_, constructed));
     made = std::move(window_);
     return {};
   }
@@ -50,6 +53,7 @@ class WindowMaker {
     remote::Region::Description region;
     Count bytes;
     Count unit;
+    Count address;
   };
 
   bool allocates() const {
@@ -110,11 +114,13 @@ class WindowMaker {
     const bool own_segment = flavor_ == MPI_WIN_FLAVOR_ALLOCATE;
     BULKHEAD_TRY(region.prepare(own_segment ? std::max<Count>(bytes_, 1) : 0));
     if (own_segment) base_ = region.own_memory();
+    if (flavor_ == MPI_WIN_FLAVOR_CREATE) region.lend(base_, bytes_);
+    if (flavor_ == MPI_WIN_FLAVOR_DYNAMIC) region.borrow_by_address();
     return {};
   }
 
   Status exchange_offers() {
-    const Offer own{window_->region.description(), bytes_, unit_};
+    const Offer own{window_->region.description(), bytes_, unit_, reinterpret_cast<Count>(base_)};
     BULKHEAD_TRY(allgather(parent_, &own, offers_.data(), sizeof own));
     if (flavor_ != MPI_WIN_FLAVOR_SHARED) return {};
     // The first member's hint counts, since all must lay the memory out alike.
@@ -179,6 +185,9 @@ class WindowMaker {
     }
     for (int rank = 0; rank < parent_.size(); ++rank) {
       region.join(rank, offers_[rank].region);
+      if (flavor_ == MPI_WIN_FLAVOR_CREATE) {
+        region.borrow_memory(rank, offers_[rank].address, offers_[rank].bytes);
+      }
       window_->targets[rank].bytes = offers_[rank].bytes;
       window_->targets[rank].unit = offers_[rank].unit;
     }
@@ -250,6 +259,7 @@ Status win_attach(Window& win, void* base, Count size) {
   BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_SIZE));
   if (!base && size > 0) return fail(MPI_ERR_BASE, "base is a null pointer, but size is %ld", size);
   if (win.region.exposure.add(reinterpret_cast<Count>(base), size, static_cast<std::byte*>(base))) {
+    win.region.lend(base, size);
     return {};
   }
   return fail(MPI_ERR_RMA_ATTACH, "the %ld bytes at %p overlap memory that is attached", size,
@@ -258,8 +268,13 @@ Status win_attach(Window& win, void* base, Count size) {
 
 Status win_detach(Window& win, const void* base) {
   BULKHEAD_TRY(check_dynamic(win));
-  if (win.region.exposure.remove(reinterpret_cast<Count>(base))) return {};
-  return fail(MPI_ERR_RMA_ATTACH, "no memory was attached at %p", base);
+  remote::Exposure& exposure = win.region.exposure;
+  if (!exposure.remove(reinterpret_cast<Count>(base))) {
+    return fail(MPI_ERR_RMA_ATTACH, "no memory was attached at %p", base);
+  }
+  // What has gone may have been an empty extent at the start of another.
+  if (!exposure.locate(reinterpret_cast<Count>(base), 1)) win.region.take_back(base);
+  return {};
 }
 
 Status win_shared_query(Window& win, int rank, Count& size, Count& disp_unit, void*& baseptr) {
@@ -304,6 +319,8 @@ Status win_free(Held<Window> win) {
   if (status.ok()) status = comm.check_intact();
   // Requests may keep the object, but not the memory, within reach.
   win->region.exposure = {};
+  // After a revoke the others may not have come, nor even heard of it.
+  if (comm.revoked()) win->region.take_back_all();
   win.free();
   return status;
 }

@@ -3,7 +3,7 @@
 
 /* A window's words. Nobody writes to the guards, so they are intact whoever dies. */
 enum { FIRST_GUARD, COUNTER, TICKETS, PAYLOAD, WINDOW_WORDS = PAYLOAD + MOST_WORDS + 1 };
-enum { CREATED, CREATED_ON_ALLOC_MEM, ALLOCATED, SHARED, DYNAMIC, FLAVORS };
+enum { CREATED, DYNAMIC, ALLOCATED, SHARED, FLAVORS };
 
 static MPI_Win win;
 static unsigned* exposed;
@@ -103,8 +103,7 @@ static int with_atomics(int words, int owner) {
 static int make_window(int flavor, MPI_Aint bytes) {
   static unsigned own_words[WINDOW_WORDS];
   MPI_Info none = MPI_INFO_NULL;
-  exposed = own_words;
-  if (flavor == CREATED_ON_ALLOC_MEM) OK(MPI_Alloc_mem(bytes, none, &exposed));
+  if (!exposed) exposed = own_words;
   if (flavor == ALLOCATED) return MPI_Win_allocate(bytes, 1, none, comm, &exposed, &win);
   if (flavor == SHARED) return MPI_Win_allocate_shared(bytes, 1, none, comm, &exposed, &win);
   if (flavor == DYNAMIC) return MPI_Win_create_dynamic(none, comm, &win);
@@ -134,7 +133,12 @@ static int use_window(int flavor, MPI_Aint bytes, int words, int choice) {
 static int one_sided(int words, int choice) {
   const int flavor = (int)(salt / 256 % FLAVORS);
   const MPI_Aint bytes = (PAYLOAD + words + 1) * sizeof(unsigned);
+  void* block = NULL; /* Each rank's memory is private or from MPI_Alloc_mem. */
+  if (flavor <= DYNAMIC && salt >> (12 + rank % 16) & 1) {
+    OK(MPI_Alloc_mem(bytes, MPI_INFO_NULL, &block));
+  }
+  exposed = block;
   const int ok = succeeds(make_window(flavor, bytes)) && use_window(flavor, bytes, words, choice);
-  if (flavor == CREATED_ON_ALLOC_MEM) OK(MPI_Free_mem(exposed));
+  if (block) OK(MPI_Free_mem(block));
   return ok;
 }

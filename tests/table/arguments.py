@@ -24,7 +24,8 @@ def look_up(rules, name, otherwise=None):
 # "Call.parameter" patterns; the first that matches holds. In the tests of failures rank 0 is the
 # one that fails, so the roots and ranks are such that rank 1 needs it.
 BY_NAME = {
-    "*bcast*.root *scatter*.root Comm_*.root": "0",
+    "*bcast*.root *scatter*.root": "0",
+    "Comm_*.root": "meeting_root",
     "*.root Group_*.n Dist_graph_create.n *.partitions Type_create_darray.size": "1",
     "Intercomm_create_from_groups.remote_leader": "0",
     "*.dest *.source *.target_rank Win_*.rank *.remote_leader": "peer",

@@ -14,7 +14,7 @@ SUCCESS, FAILED, REVOKED = "MPI_SUCCESS", "MPIX_ERR_PROC_FAILED", "MPIX_ERR_REVO
 WITHOUT_CASE = """Init Init_thread Finalize Abort T_* Abi_set_* Pcontrol Status_*2* Remove_error_*
     Add_error_string File_delete Register_datarep* Recovery_* File_*_end *_port *publish_name
     Lookup_name Comm_join Comm_get_parent"""
-# Only as a member whose root fails: success would need a second job.
+# Success would need a second job; meeting_shortage.c has one.
 ONLY_WITH_FAILURE = "Comm_spawn* Comm_accept Comm_connect"
 
 LOCAL = """Comm_rank Comm_size Comm_group Comm_compare Comm_test_inter Comm_remote_* Comm_free
@@ -129,6 +129,11 @@ def handles_of(call):
 def concerns_peer(call):
     return bool(handles_of(call) & {"comm", "win", "file", "request", "message"}
                 or matches(call.name, ALSO_COLLECTIVE))
+
+
+def uses_window_memory(call):
+    return not matches(call.name, LOCAL) and "win" in handles_of(call) or matches(
+        call.name, "Win_create Win_attach Win_detach")
 
 
 def traits_of(call):

@@ -2,9 +2,7 @@
 #ifndef BULKHEAD_TESTS_FIXTURE_H
 #define BULKHEAD_TESTS_FIXTURE_H
 
-#include <stdatomic.h>
-
-#include "check.h"
+#include "table/armed.h"
 
 enum Shape { CARTESIAN, GRAPH, DISTRIBUTED_GRAPH, INTER };
 
@@ -50,19 +48,13 @@ static MPI_Request request, other_request, made_request;
 static MPI_Session session, made_session;
 static MPI_Win win, made_win;
 static MPI_Status status;
-static int flag, number, keyval, last_code;
+static int flag, number, keyval;
 static void* pointer;
 static const char* path;
 static char text[MPI_MAX_LIBRARY_VERSION_STRING];
-static int sent[LARGE], received[LARGE], exposed[16];
+static int sent[LARGE], received[LARGE], private_words[16], *exposed = private_words;
+static int allocates_windows, meeting_root;
 static MPI_Count results[16];
-
-/* While set, shortage.c makes allocations fail. */
-static atomic_int armed;
-
-/* A call that is not collective works once room is back. */
-#define AGAIN_IF_SHORT(call) \
-  ((last_code = (call)) == MPI_ERR_NO_MEM ? (armed = 0, (call)) : last_code)
 
 static inline void user_reduction(void* in, void* inout, void* length, MPI_Datatype* type) {
   (void)in, (void)inout, (void)length, (void)type;
@@ -109,7 +101,10 @@ static inline void set_up(MPI_Comm pair, const struct Case* test) {
   OK(MPI_Info_create(&info));
   OK(MPI_Info_set(info, "native", "a value that is too long to be stored in place"));
   if (test->traits & USES_SESSION) OK(MPI_Session_init(info, MPI_ERRORS_RETURN, &session));
-  if (test->traits & USES_WINDOW) OK(MPI_Win_create(exposed, sizeof exposed, 4, info, pair, &win));
+  if (test->traits & USES_WINDOW) {
+    OK(allocates_windows ? MPI_Win_allocate(sizeof private_words, 4, info, pair, &pointer, &win)
+                         : MPI_Win_create(exposed, sizeof private_words, 4, info, pair, &win));
+  }
   if (test->traits & USES_DYNAMIC_WINDOW) OK(MPI_Win_create_dynamic(info, pair, &win));
   if (win != MPI_WIN_NULL) OK(MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN));
   if (test->traits & USES_FILE) {
@@ -205,6 +200,12 @@ static inline void start_world(void) {
   OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
   OK(MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0));
   path = getenv("TEST_FILE");
+  const char* variant = getenv("TEST_VARIANT");
+  if (!variant) return;
+  allocates_windows = strcmp(variant, "allocated") == 0;
+  meeting_root = strcmp(variant, "root survives") == 0;
+  if (strcmp(variant, "lent") == 0)
+    OK(MPI_Alloc_mem(sizeof private_words, MPI_INFO_NULL, &exposed));
 }
 
 #endif

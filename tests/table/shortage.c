@@ -1,50 +1,8 @@
 /* For each call and on each of two ranks, fails each of the library's allocations in turn: once,
    and from there on. Arguments name the cases; by default all. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
-#include <stdatomic.h>
-
+#include "table/refusals.h"
+/* That one comes first, since it asks for GNU's extensions. */
 #include "generated.h"
-
-static uintptr_t library_start, library_end;
-static atomic_int countdown, refusals, stays_exhausted;
-
-static int find_library(struct dl_phdr_info* object, size_t size, void* unused) {
-  (void)size, (void)unused;
-  if (!strstr(object->dlpi_name, "libmpi_abi")) return 0;
-  for (int index = 0; index < object->dlpi_phnum; ++index) {
-    const ElfW(Phdr)* segment = &object->dlpi_phdr[index];
-    if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
-    library_start = object->dlpi_addr + segment->p_vaddr;
-    library_end = library_start + segment->p_memsz;
-  }
-  return 1;
-}
-
-/* The sanitizers call the allocator before they are ready for instrumented code. */
-#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined", "thread")))
-
-UNINSTRUMENTED static int refuses(void* caller) {
-  if (!armed || (uintptr_t)caller < library_start || (uintptr_t)caller >= library_end) return 0;
-  const int left = --countdown;
-  if (left > 0 || (left < 0 && !stays_exhausted)) return 0;
-  ++refusals;
-  return 1;
-}
-
-UNINSTRUMENTED void* malloc(size_t bytes) {
-  static void* (*next)(size_t);
-  if (!next) *(void**)&next = dlsym(RTLD_NEXT, "malloc");
-  return refuses(__builtin_return_address(0)) ? NULL : next(bytes);
-}
-
-UNINSTRUMENTED int posix_memalign(void** block, size_t alignment, size_t bytes) {
-  static int (*next)(void**, size_t, size_t);
-  if (!next) *(void**)&next = dlsym(RTLD_NEXT, "posix_memalign");
-  return refuses(__builtin_return_address(0)) ? ENOMEM : next(block, alignment, bytes);
-}
 
 static int try_call(const struct Case* test, int* half_made) {
   const int was_empty = made_nothing();
@@ -82,10 +40,7 @@ static int attempt(const struct Case* test, int short_rank, int allocation, int 
     printf("trying %s: rank %d lacks allocation %d%s\n", test->name, short_rank, allocation,
            for_good ? " and all later ones" : "");
   }
-  countdown = allocation;
-  stays_exhausted = for_good;
-  refusals = 0;
-  armed = own == short_rank;
+  refuse_from(allocation, for_good, own == short_rank);
   const int code = try_call(test, &half_made);
   armed = 0;
 
@@ -107,7 +62,7 @@ static int attempt(const struct Case* test, int short_rank, int allocation, int 
 
 int main(int argc, char** argv) {
   int refused_attempts = 0;
-  dl_iterate_phdr(find_library, NULL);
+  find_library();
   setvbuf(stdout, NULL, _IOLBF, 0);
   start_world();
   for (const struct Case* test = cases; test < cases + CASE_COUNT; ++test) {

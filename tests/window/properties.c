@@ -36,6 +36,7 @@ static void check_hint(MPI_Win win, const char* key, const char* expected) {
 
 static void check_properties(int flavor) {
   Window window = open_window(flavor, 48);
+  flavor = window.flavor;
   MPI_Win win = window.win;
   const int dynamic = flavor == MPI_WIN_FLAVOR_DYNAMIC;
   CHECK(attribute(win, MPI_WIN_BASE) == (dynamic ? MPI_BOTTOM : window.memory));

@@ -1,0 +1,82 @@
+// One word of mapped memory, and its flush. The arguments are the user's, unchecked.
+#include "mpi/entry/entry.hpp"
+#include "mpi/window/direct.hpp"
+
+namespace bulkhead::api {
+namespace {
+
+// Null unless the buffer and the target are the same one word, and the access needs no bookkeeping.
+[[gnu::always_inline]] inline std::byte* word_address(const void* buffer, Count count,
+                                                      const Datatype* type, int rank,
+                                                      Count displacement, const Window* win) {
+  if (!win || !type || !type->predefined() || type->extent != type->size ||
+      buffer <= MPI_IN_PLACE || static_cast<std::uint64_t>(count) > 8) {
+    return nullptr;
+  }
+  const Count bytes = count * type->size;
+  if (bytes != 8 && bytes != 4) return nullptr;
+  std::byte* address = ready_address(*win, rank, displacement, bytes);
+  return address && win->region.was_accessed(rank) ? address : nullptr;
+}
+
+[[gnu::always_inline]] inline void copy_word(void* to, const void* from, Count bytes) {
+  if (bytes == 8) return remote::copy_bytes(to, from, 8);
+  remote::copy_bytes(to, from, 4);
+}
+
+}  // namespace
+
+[[gnu::always_inline]] inline bool put_word(const void* origin_addr, MPI_Count origin_count,
+                                            MPI_Datatype origin_datatype, int target_rank,
+                                            MPI_Aint target_disp, MPI_Count target_count,
+                                            MPI_Datatype target_datatype, MPI_Win win) {
+  if (origin_datatype != target_datatype || origin_count != target_count) return false;
+  Window* window = find_object<Window>(win);
+  const Datatype* type = find_object<Datatype>(origin_datatype);
+  std::byte* to = word_address(origin_addr, origin_count, type, target_rank, target_disp, window);
+  if (!to) return false;
+  const Count bytes = origin_count * type->size;
+  window->region.note_another_access(target_rank, true);
+  copy_word(to, origin_addr, bytes);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool get_word(void* origin_addr, MPI_Count origin_count,
+                                            MPI_Datatype origin_datatype, int target_rank,
+                                            MPI_Aint target_disp, MPI_Count target_count,
+                                            MPI_Datatype target_datatype, MPI_Win win) {
+  if (origin_datatype != target_datatype || origin_count != target_count) return false;
+  Window* window = find_object<Window>(win);
+  const Datatype* type = find_object<Datatype>(origin_datatype);
+  std::byte* from = word_address(origin_addr, origin_count, type, target_rank, target_disp, window);
+  if (!from) return false;
+  const Count bytes = origin_count * type->size;
+  window->region.note_another_access(target_rank, true);
+  copy_word(origin_addr, from, bytes);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool add_to_word(const void* origin_addr, void* result_addr,
+                                               MPI_Datatype datatype, int target_rank,
+                                               MPI_Aint target_disp, MPI_Op op, MPI_Win win) {
+  Window* window = find_object<Window>(win);
+  const Datatype* type = find_object<Datatype>(datatype);
+  std::byte* word = word_address(origin_addr, 1, type, target_rank, target_disp, window);
+  if (!word || op != MPI_SUM || type->family != Family::c_integer || result_addr <= MPI_IN_PLACE) {
+    return false;
+  }
+  const Count bytes = type->size;
+  if ((reinterpret_cast<Count>(word) & (bytes - 1)) != 0) return false;
+  window->region.note_another_access(target_rank, false);
+  return bytes == 8 ? add_word<std::uint64_t>(word, origin_addr, result_addr)
+                    : add_word<std::uint32_t>(word, origin_addr, result_addr);
+}
+
+[[gnu::always_inline]] inline bool flush_mapped(int rank, MPI_Win win) {
+  Window* window = find_object<Window>(win);
+  return window && window->has_member(rank) && window->is_passive() &&
+         window->targets[rank].permit >= Window::Permit::granted &&
+         window->region.try_flush_at_once(rank);
+}
+
+}  // namespace bulkhead::api
