@@ -41,7 +41,10 @@ class Meeting {
       return status;
     }
     pass_point(Point::meeting_offered);
-    status = agree_on_success(comm_, make_intercommunicator(status));
+    const Status own = make_intercommunicator(status);
+    status = agree_on_success(comm_, own);
+    // The revoke that the others report may be this member's doing.
+    if (own.code == MPI_ERR_NO_MEM && status.code == MPIX_ERR_REVOKED) status = own;
     const bool side_is_ready = status.ok();
     if (is_root()) status = swap_verdicts(status);
     if (!side_is_ready) return status;

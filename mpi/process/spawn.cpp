@@ -133,11 +133,12 @@ Status spawn(const SpawnOrder& order, int root, Communicator& comm, NewCommunica
   Spawning spawning(order);
   Count asked_for = comm.rank() == root ? spawning.ranks_asked_for() : 0;
   // Only to fill in `codes` after an error. If it fails, so does the meeting.
-  if (!bcast(comm, Data::raw(&asked_for, sizeof asked_for), root).ok()) asked_for = 0;
+  const Status told = bcast(comm, Data::raw(&asked_for, sizeof asked_for), root);
+  if (!told.ok()) asked_for = 0;
   const Status status =
       finish_constructor(nullptr, meet(comm, root, spawning), intercomm, {&comm.handler()});
   if (codes) std::fill_n(codes, asked_for, status.ok() ? MPI_SUCCESS : MPI_ERR_SPAWN);
-  return status;
+  return told.code == MPI_ERR_NO_MEM ? told : status;
 }
 
 // The program's file, then its arguments. Empty if they cannot be read.
@@ -206,6 +207,7 @@ bool meet_parents(Communicator& world) {
     }
     return false;
   }
+  const ReserveScope reserve;  // The parents count on this process now.
   if (const char* role = std::getenv(replacement_variable); role && *role == '1') {
     sponsors = new Sponsors;
     sponsors->comm = *parents;

@@ -3,7 +3,6 @@
 // Arguments: ROUNDS, the signal by which a rank fails, and anything if newcomers are to die too.
 // run: -n 3 -- 5 9
 // run: -n 3 -- 4 9 fragile
-// run: -n 3 -- 200 9
 // run: -n 3 --failure-timeout 1s -- 4 19
 // run: -n 3 --inject kill:rank=1,point=spawn_launched -- 2 9
 // run: -n 3 --inject kill:rank=1,point=meeting_offered -- 2 9

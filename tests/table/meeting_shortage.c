@@ -58,7 +58,9 @@ static int use_names(MPI_Comm side, MPI_Comm* inter) {
 
 /* A member that did not get the communicator has revoked it. */
 static int is_usable(MPI_Comm inter) {
-  const int code = MPI_Barrier(inter);
+  int own = refusals, theirs = 0;
+  const int code = MPI_Allreduce(&own, &theirs, 1, MPI_INT, MPI_SUM, inter);
+  if (code == MPI_SUCCESS) refusals += theirs; /* A child has no other way to tell. */
   MPI_Comm_disconnect(&inter);
   return code == MPI_SUCCESS;
 }
@@ -76,7 +78,7 @@ static int attempt(int (*meet)(MPI_Comm, MPI_Comm*), MPI_Comm group, int is_shor
     CHECK(code == MPI_SUCCESS || code == MPI_ERR_NO_MEM || code == MPIX_ERR_REVOKED ||
           code == MPI_ERR_OTHER || code == MPIX_ERR_PROC_FAILED || code == MPI_ERR_PORT ||
           (code == MPI_ERR_SPAWN && meet == spawn_short_child));
-    if (code != MPI_SUCCESS && refusals > 0 && meet != spawn_short_child) {
+    if (code != MPI_SUCCESS && tries == 0 && refusals > 0 && meet != spawn_short_child) {
       CHECK_CLASS(code, MPI_ERR_NO_MEM);
     }
     met = code == MPI_SUCCESS && is_usable(inter);

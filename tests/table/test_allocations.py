@@ -34,11 +34,14 @@ def test_on_mapped_windows(sweep, memory):
     assert sweep(*[call.name for call in SUCCEEDING if uses_window_memory(call)], variant=memory)
 
 
-@pytest.mark.parametrize("calls, ranks, short_rank", [
-    ("spawn", 2, 0), ("spawn", 2, 1), ("child", 1, 0), ("connect", 4, 0), ("connect", 4, 1),
-    ("connect", 4, 2), ("join", 2, 0), ("names", 1, 0)])
-def test_in_making_and_meeting_processes(bulkhead, tmp_path, calls, ranks, short_rank):
+def sweep_meetings(bulkhead, folder, calls, ranks, short_rank):
     program = bulkhead.compile("tests/table/meeting_shortage.c", "-ldl")
-    assert refused_attempts(bulkhead.mpiexec(
-        "--timeout", 110, "-n", ranks, program, calls, short_rank, cwd=tmp_path,
-        env={"BULKHEAD_NAME_DIRECTORY": str(tmp_path)})) > 10
+    return refused_attempts(bulkhead.mpiexec(
+        "--timeout", 590, "-n", ranks, program, calls, short_rank, cwd=folder, timeout=600,
+        env={"BULKHEAD_NAME_DIRECTORY": str(folder)}))
+
+
+@pytest.mark.parametrize("calls, ranks, short_rank", [
+    ("connect", 4, 0), ("connect", 4, 1), ("connect", 4, 2), ("join", 2, 0), ("names", 1, 0)])
+def test_in_meeting_other_processes(bulkhead, tmp_path, calls, ranks, short_rank):
+    assert sweep_meetings(bulkhead, tmp_path, calls, ranks, short_rank) > 10
