@@ -99,6 +99,9 @@ Ref<Communicator> Crew::make_communicator() {
   Ref<Communicator> comm = carve(*pool_, retain(inner_->group()));
   // Otherwise the spares would take over from a deliberate abort.
   comm->aborted_with = retain(pool_->group());
+  // A rank can revoke a derived communicator only if it has it whenever the others do.
+  comm->error_uniformity = ErrorUniformity::create;
+  if (comm->revoked()) abstain(*comm);
   return comm;
 }
 

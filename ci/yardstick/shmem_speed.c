@@ -60,9 +60,9 @@ int main(void) {
   if (shmem_n_pes() != 2 || !words || !block || !local) shmem_global_exit(2);
   memset(local, 1, large);
   row("put_quiet_8B", put_quiet, 50000, 0);
-  row("get_8B", get, 50000, 0);
+  row("get_8B", get, 10000, 0);
   row("fetch_add", fetch_add, 50000, 0);
-  row("put_1MiB", put_large, 40, 0);
+  row("put_1MiB", put_large, 100, 0);
   row("barrier", barrier, 2000, 1);
   row("reduce_8B", reduce, 2000, 1);
   shmem_finalize();

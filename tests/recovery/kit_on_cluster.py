@@ -20,7 +20,7 @@ await test -s r.json
 # The job stalls in its first write to disk until Slurm's warning comes, and pauses for good a few
 # commits later. A requeued job would wait two minutes before it starts.
 WARN_AND_REQUEUE = """
-job=$(TEST_STALL_AT=checkpoint-1- sbatch --parsable -o log "$script" -x LD_PRELOAD="$bad_disk" \\
+job=$(TEST_STALL_AT=checkpoint-1- sbatch --parsable -o log "$batch" -x LD_PRELOAD="$bad_disk" \\
     --inject delay:rank=0,call=MPIX_Recovery_commit,nth=15,for=200s \\
     $heat --spares 1 --side 16 --steps 1900 --directory saved)
 await test -e stalled
@@ -71,7 +71,7 @@ def test_a_warning_forces_a_checkpoint_and_the_requeued_job_resumes(bulkhead, he
                                                                     tmp_path):
     expected = checksum(bulkhead.run(heat, "--side", 16, "--steps", 1900))
     output = run_on_cluster(bulkhead, tmp_path, 3, WARN_AND_REQUEUE, heat=heat, bad_disk=bad_disk,
-                            script=bulkhead.prefix / "share/bulkhead/examples/heat.sbatch")
+                            batch=bulkhead.prefix / "share/bulkhead/examples/heat.sbatch")
     assert versions(tmp_path / "saved") == [10, 11]
     assert expected in output and "resuming from step 1100" in output, output
 

@@ -87,6 +87,25 @@ static void typed(void) { STANDARD(BY_TYPE) }
 static void generic(void) { REAL(BY_GENERIC) }
 static void sized(void) { BY_SIZES(GENERIC) BY_SIZES(UNTYPED_CTX) }
 
+static void large_and_unaligned(void) {
+  enum { room = 200000 };
+  static char there[room], sent[room], fetched[room];
+  for (int at = 0; at < room; ++at) sent[at] = (char)(1 + at % 113);
+  for (int skew = 1; skew < 100; skew += 21) {
+    const size_t bytes = room - 3 * skew;
+    memset(there, 0, room);
+    memset(fetched, 0, room);
+    shmem_barrier_all();
+    shmem_putmem(there + skew, sent, bytes, next);
+    shmem_barrier_all();
+    shmem_getmem(fetched + 2 * skew, there + skew, bytes, next);
+    EXPECT(!there[skew - 1] && !memcmp(there + skew, sent, bytes) && !there[skew + bytes]);
+    EXPECT(!fetched[2 * skew - 1] && !memcmp(fetched + 2 * skew, sent, bytes) &&
+           !fetched[room - skew]);
+    shmem_barrier_all();
+  }
+}
+
 // The flag must not overtake the data, and the source is free once the put has returned.
 static void large_and_ordered(void) {
   enum { count = 700000 };
@@ -119,6 +138,7 @@ int main(void) {
   area = shmem_malloc(room);
   typed();
   large_and_ordered();
+  large_and_unaligned();
   shmem_ctx_destroy(ctx);
   shmem_finalize();
   return 0;
