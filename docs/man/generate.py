@@ -46,7 +46,8 @@ def section_of(reference: str) -> str:
 
 
 def see_also(pages: Iterable[str]) -> list[str]:
-    return [".SH SEE ALSO", roff.inline(", ".join(f"**{page.replace('(', '**(')}" for page in pages))]
+    names = [f"**{page.replace('(', '**(')}" for page in pages]
+    return [".SH SEE ALSO", roff.inline(", ".join(names))]
 
 
 def help_of(script: str, name: str) -> list[str]:

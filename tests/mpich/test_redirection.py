@@ -29,7 +29,7 @@ def build_for(bulkhead, tmp_path):
     def build(name):
         mpi = link(name, OTHER_MPI, "-shared", f"-Wl,-soname,{name}")
         solver = link("libsolver.so", RANKS, "-shared", "-Wl,-soname,libsolver.so", mpi)
-        return link("app", "int count_ranks(void); int main(void) { return count_ranks(); }", solver)
+        return link("app", "int count_ranks(); int main(void) { return count_ranks(); }", solver)
     return build
 
 
