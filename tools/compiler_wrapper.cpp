@@ -62,6 +62,10 @@ Arguments link_flags(const Language& language) {
   return flags;
 }
 
+bool is_gfortran(const std::string& word) {
+  return !word.starts_with('-') && std::strstr(basename(word.c_str()), "gfortran");
+}
+
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
   return std::find(choices.begin(), choices.end(), word) != choices.end();
 }
@@ -90,6 +94,10 @@ int main(int argc, char** argv) {
   const Language& language = language_of(wrapper);
   const std::string headers = bulkhead::installation_prefix() + "/" BULKHEAD_INCLUDEDIR;
   Arguments command = compiler_of(language);
+  // With mpif.h, buffers of two types in one file would be an error.
+  if (std::any_of(command.begin(), command.end(), is_gfortran)) {
+    command.emplace_back("-fallow-argument-mismatch");
+  }
   command.push_back("-I" + headers);
   bool show = false;
   bool links = true;

@@ -13,14 +13,14 @@ void* Buffers::contiguous(const Descriptor* buffer) {
   return fail(MPI_ERR_BUFFER, "the memory must be contiguous, but is an array section with gaps");
 }
 
-void* Buffers::stage(const Section& section, Access access) {
+void* Buffers::stage(const Section& section, Access access, bool may_be_shared) {
   if (duration_ == unknown) {
     return fail(MPI_ERR_BUFFER,
                 "with an array section that has gaps, this call needs a datatype that has none, "
                 "and whose size divides each contiguous piece of the section");
   }
   if (!copies_) copies_ = Pending::make();
-  Staging* staging = copies_ ? Staging::make(section, access, duration_ != call) : nullptr;
+  Staging* staging = copies_ ? Staging::make(section, access, may_be_shared) : nullptr;
   if (!staging) return fail(MPI_ERR_NO_MEM, nullptr);
   copies_->stagings[copies_->stagings[0] ? 1 : 0] = staging;
   staging->copy_in();
@@ -29,7 +29,7 @@ void* Buffers::stage(const Section& section, Access access) {
 
 void* Buffers::copied(const Descriptor* buffer, Access access) {
   const Section section(*buffer);
-  return section.is_contiguous() ? buffer->first : stage(section, access);
+  return section.is_contiguous() ? buffer->first : stage(section, access, duration_ != call);
 }
 
 MPI_Count Buffers::check_items(const Section& section, MPI_Count count, int datatype) {
@@ -67,7 +67,7 @@ void* Buffers::place(const Descriptor& buffer, Access access, MPI_Count count, i
   if (failed()) return nullptr;
   const MPI_Datatype type =
       item_bytes > 0 ? section.type_for(count, item, item_bytes) : MPI_DATATYPE_NULL;
-  if (type == MPI_DATATYPE_NULL) return stage(section, access);
+  if (type == MPI_DATATYPE_NULL) return stage(section, access, true);
   datatype = &adopt(type).datatype;
   return buffer.first;
 }

@@ -35,7 +35,7 @@ class Buffers {
   };
 
   void* fail(int code, const char* cause);
-  void* stage(const Section& section, Access access);
+  void* stage(const Section& section, Access access, bool may_be_shared);
   // The items' size if they have no gaps, else 0. Fails if they do not fit in the section.
   MPI_Count check_items(const Section& section, MPI_Count count, int datatype);
   Retyping& adopt(MPI_Datatype type);

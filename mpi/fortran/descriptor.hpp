@@ -27,6 +27,17 @@ struct Descriptor {
   Dimension dimensions[highest_rank];
 };
 
+// A quick test that most buffers pass. One that fails may still have no gaps.
+inline bool is_whole(const Descriptor* buffer) {
+  std::ptrdiff_t stride = 1;
+  for (int index = 0; index < buffer->rank; ++index) {
+    const Descriptor::Dimension& dimension = buffer->dimensions[index];
+    if (dimension.stride != stride || buffer->span != buffer->element_bytes) return false;
+    stride *= dimension.upper - dimension.lower + 1;
+  }
+  return true;
+}
+
 // The form for BIND(C) procedures.
 struct InteroperableDescriptor {
   struct Dimension {

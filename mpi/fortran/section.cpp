@@ -52,6 +52,7 @@ void copy_run(char* to, const char* from, MPI_Count bytes) {
 
 Section::Section(const Descriptor& descriptor)
     : first_(descriptor.first), bytes_(descriptor.element_bytes), run_bytes_(bytes_) {
+  if (!first_) return;  // Not allocated, as where the argument matters only at the root.
   for (int index = 0; index < descriptor.rank; ++index) {
     const Descriptor::Dimension& dimension = descriptor.dimensions[index];
     const MPI_Count extent = dimension.upper - dimension.lower + 1;
@@ -152,8 +153,8 @@ void Section::scatter(const char* from, const char* before) const {
   });
 }
 
-Staging* Staging::make(const Section& section, bool is_written, bool outlives_call) {
-  const bool keeps_original = is_written && outlives_call;
+Staging* Staging::make(const Section& section, bool is_written, bool may_be_shared) {
+  const bool keeps_original = is_written && may_be_shared;
   void* memory = std::malloc(sizeof(Staging) + section.bytes() * (keeps_original ? 2 : 1));
   return memory ? new (memory) Staging(section, is_written, keeps_original) : nullptr;
 }
@@ -164,8 +165,7 @@ void Staging::copy_in() {
 }
 
 void Staging::copy_out() {
-  if (!is_written_) return;
-  section_.scatter(buffer(), original());
+  if (is_written_) section_.scatter(buffer(), original());
 }
 
 }  // namespace bulkhead::fortran

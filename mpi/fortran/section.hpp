@@ -39,8 +39,9 @@ class Section {
 // A contiguous copy of a section.
 class Staging {
  public:
-  // Null if memory is short. Freed with `free`.
-  static Staging* make(const Section& section, bool is_written, bool outlives_call);
+  // Null if memory is short. Freed with `free`. `may_be_shared`: others may write to the rest of
+  // the section meanwhile.
+  static Staging* make(const Section& section, bool is_written, bool may_be_shared);
 
   char* buffer() { return reinterpret_cast<char*>(this + 1); }
   void copy_in();

@@ -85,7 +85,10 @@ class Procedure:
     def with_sections(self) -> str:
         lasts = sections.duration(self.call)
         passed = ", ".join(self.passed({name: f"{name}_" for name in self.buffers}))
+        whole = ", ".join(self.passed({name: f"{name}->first" for name in self.buffers}))
         return self.shared("sections", "const Descriptor*", [
+            f"if ({' && '.join(f'is_whole({name})' for name in self.buffers)}) "
+            f"return call_{self.form}(target, {whole});",
             f"Buffers buffers({caller(self.call, self.form)}, Buffers::{lasts});",
             *(f"void* {name}_ = {sections.address(self.call, buffer)};"
               for name, buffer in self.buffers.items()),

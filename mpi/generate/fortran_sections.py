@@ -34,6 +34,8 @@ def own_count_and_type(call: Call, buffer: Parameter) -> tuple[str, ...]:
     """Those that describe this buffer alone, at every rank."""
     if call.name == "Reduce_local":
         return ()
+    if "bcast" in call.name.lower():
+        return "count", "datatype"
     if buffer.name == "origin_addr":
         return "origin_count", "origin_datatype"
     return buffer.arguments

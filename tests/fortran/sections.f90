@@ -17,6 +17,7 @@ program sections
   call components()
   call types_with_gaps()
   call collectives()
+  call allocatables()
   call persistent()
   call one_sided()
   call refusals()
@@ -117,6 +118,20 @@ contains
     call MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, got(::2), [1, 1], [0, 2], &
                         MPI_INTEGER, MPI_COMM_WORLD)
     if (any(got /= [10, 5, 5, 5, 11, 5, 5, 5, 5])) stop 10
+  end subroutine
+
+  subroutine allocatables()
+    integer, allocatable, asynchronous, target :: gathered(:, :)
+    integer, pointer :: row(:)
+    type(MPI_Request) :: request
+    if (rank == 0) allocate (gathered(-1:0, 5:6))
+    call MPI_Igather([rank, 7], 2, MPI_INTEGER, gathered, 2, MPI_INTEGER, 0, MPI_COMM_WORLD, request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    if (rank == 1) allocate (gathered(-1:0, 5:6), source=9)
+    row => gathered(-1, :)
+    call MPI_Ibcast(row, 2, MPI_INTEGER, 0, MPI_COMM_WORLD, request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    if (any(row /= [0, 1]) .or. any(gathered(0, :) /= 7 + 2 * rank)) stop 18
   end subroutine
 
   subroutine persistent()

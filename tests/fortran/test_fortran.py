@@ -37,6 +37,16 @@ def test_program(bulkhead, build, source):
     run(bulkhead, build(f"fortran/{source}"))
 
 
+@pytest.mark.parametrize("interface, kind, builds", [
+    ("include 'mpif.h'", 4, True), ("use mpi", 4, True), ("use mpi", 8, False)])
+def test_buffers_may_have_any_type_and_counts_may_not(bulkhead, build, tmp_path, interface, kind,
+                                                      builds):
+    calls = [f"call MPI_Bcast({name}, 1_{kind}, MPI_BYTE, 0, MPI_COMM_SELF, i)" for name in "ix"]
+    (tmp_path / "mixed.f90").write_text("\n".join([interface, *calls, "end\n"]))
+    done = bulkhead.run(bulkhead.prefix / "bin/mpifort", "-fsyntax-only", tmp_path / "mixed.f90")
+    assert (done.returncode == 0) == builds, done.stderr
+
+
 def test_array_sections(bulkhead, build):
     done = run(bulkhead, build("fortran/sections.f90", flags=["-O1"]))
     assert "MPI_Send: the count and the datatype reach outside the array section" in done.stderr
