@@ -1,10 +1,24 @@
 /* Prints the best time of a collective write of a 3-D array of doubles, in blocks on 4 ranks.
- * Usage: block_write FILE */
+ * It prints nothing if the file is wrong. Usage: block_write FILE */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { SIDE = 192, OWN = SIDE * SIDE * SIDE / 4, REPEATS = 7 };
+
+/* Where the rank's element lies in the whole array, which is also its value. */
+static int place_of(int rank, int index) {
+  const int half = SIDE / 2, x = index / half / half, y = index / half % half, z = index % half;
+  return (x * SIDE + rank / 2 * half + y) * SIDE + rank % 2 * half + z;
+}
+
+static int is_right(const char* path) {
+  FILE* file = fopen(path, "rb");
+  int place = 0;
+  for (double value; file && fread(&value, sizeof value, 1, file) == 1 && value == place;) ++place;
+  if (file) fclose(file);
+  return place == SIDE * SIDE * SIDE;
+}
 
 int main(int argc, char** argv) {
   int rank, size;
@@ -15,7 +29,7 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   double* values = malloc(OWN * sizeof *values);
   if (size != 4 || argc != 2 || !values) return MPI_Abort(MPI_COMM_WORLD, 2);
-  for (int i = 0; i < OWN; i++) values[i] = i + rank;
+  for (int i = 0; i < OWN; i++) values[i] = place_of(rank, i);
   MPI_Type_create_subarray(3, (int[]){SIDE, SIDE, SIDE}, (int[]){SIDE, SIDE / 2, SIDE / 2},
                            (int[]){0, rank / 2 * SIDE / 2, rank % 2 * SIDE / 2}, MPI_ORDER_C,
                            MPI_DOUBLE, &block);
@@ -33,7 +47,7 @@ int main(int argc, char** argv) {
     seconds += MPI_Wtime();
     if (seconds < best) best = seconds;
   }
-  if (rank == 0) printf("block_write_ms %.1f\n", best * 1e3);
+  if (rank == 0 && is_right(argv[1])) printf("block_write_ms %.1f\n", best * 1e3);
   MPI_File_close(&file);
   free(values);
   return MPI_Finalize();

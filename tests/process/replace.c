@@ -100,7 +100,7 @@ static struct Usage usage_of(int pid) {
 
 // In the rank that lives through a long run, and in its launcher.
 static void check_flat_usage(int rounds) {
-  enum { WARM_ROUNDS = 20, KIB_A_ROUND = 2 };
+  enum { WARM_ROUNDS = 20 };
   static struct Usage early[2];
   if (round_number != WARM_ROUNDS && round_number != rounds) return;
   for (int launcher = 0; launcher < 2; ++launcher) {
@@ -110,7 +110,8 @@ static void check_flat_usage(int rounds) {
     if (round_number == WARM_ROUNDS) early[launcher] = now;
     CHECK(now.descriptors <= early[launcher].descriptors + 2L * SIZE);
 #ifndef __SANITIZE_ADDRESS__  // Which keeps freed memory.
-    CHECK(now.kibibytes <= early[launcher].kibibytes + (long)KIB_A_ROUND * rounds);
+    // PMIx 4.2's server keeps some 5 KiB for each job that it has served.
+    CHECK(now.kibibytes <= early[launcher].kibibytes + (launcher ? 8L : 1L) * rounds);
 #endif
   }
 }
