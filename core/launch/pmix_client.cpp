@@ -44,16 +44,17 @@ class Value {
   bool is(pmix_data_type_t type) const { return status == PMIX_SUCCESS && value_->type == type; }
   const auto& data() const { return value_->data; }
 
-  pmix_status_t status;
+  std::atomic<pmix_status_t> status;
 
  private:
   pmix_value_t* value_ = nullptr;
 };
 
-// Static, because a fence that timed out may still call back.
+// Static, because a fence that timed out may still call back. The status is atomic because
+// ThreadSanitizer does not know what sem_clockwait orders.
 struct {
   sem_t done;
-  pmix_status_t status;
+  std::atomic<pmix_status_t> status;
   pmix_info_t collect;
   bool abandoned;
 } pending_fence;
@@ -61,7 +62,7 @@ struct {
 // The same for spawns, which go one at a time.
 struct {
   sem_t done;
-  pmix_status_t status;
+  std::atomic<pmix_status_t> status;
 } pending_spawn;
 
 }  // namespace

@@ -67,7 +67,8 @@ void* Sentry::stand_guard(void* sentry) {
     if (epoll_wait(self.trigger_.get(), &event, 1, -1) != 1) continue;
     if (event.data.fd == self.stop_.get()) return nullptr;
     // In this order, an `arm` that found the flag still set is followed by a wake-up.
-    self.armed_ = false;
+    // Reading the flag also orders this thread after all that the armer had set up.
+    self.armed_.exchange(false);
     request_progress();
   }
 }
