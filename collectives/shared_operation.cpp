@@ -115,23 +115,25 @@ SharedOperation::Outcome SharedOperation::advance() {
 
   // Writing one beat and reading one in turn keeps both in the cache.
   bool must_wake = false;
+  bool has_read = false;
   for (bool moved = true; moved && read_ < beats_ && !derailed_;) {
     moved = false;
     const std::uint64_t beat = first_beat_ + written_;
     if (written_ < beats_ && (lag_ == 0 || written_ - lag_ < read_) && stage.slot_is_free(beat)) {
       write(written_, stage.payload(stage.own_place(), beat));
       publish(written_++);
-      moved = must_wake = true;
+      moved = true;
+      must_wake |= others_must_wake();
     }
     if (read_ < written_ && await(read_)) {
       if (!mismatched_) read(read_);
       stage.finish(first_beat_ + read_++);
-      moved = true;
-      // Only these can have left a writer waiting for a free slot.
-      must_wake |= rooted || beats_ > 1;
+      moved = has_read = true;
     }
   }
-  if (must_wake) stage.wake_members();
+  // Only these can have left a writer waiting for a free slot.
+  const bool frees_slots = has_read && (rooted || beats_ > 1);
+  if (must_wake || (frees_slots && stage.slot_is_awaited(first_beat_))) stage.wake_members();
   if (read_ < beats_ && !derailed_) {
     return written_ + read_ == moves_before ? Outcome::stuck : Outcome::moved;
   }
@@ -139,6 +141,18 @@ SharedOperation::Outcome SharedOperation::advance() {
   if (!rooted) stage.note_finished_by_all(first_beat_ - 1);
   unlink();
   return Outcome::done;
+}
+
+// After a write. Of members that all wait for all, only the last to write wakes the rest: were each
+// to do so, a crowd would wake n times over.
+bool SharedOperation::others_must_wake() {
+  if (task.kind == SharedKind::reduce) {
+    task.stage->wake_member(task.root);
+    return false;
+  }
+  if (task.kind == SharedKind::bcast || beats_ > 1) return true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return await(0);
 }
 
 void SharedOperation::publish(Count beat) const {

@@ -52,6 +52,7 @@ class SharedOperation : public Listed<SharedOperation> {
   SharedTask task;
 
  private:
+  bool others_must_wake();
   void publish(Count beat) const;
   void copy_own_block(Count offset, Count bytes) const;
   void cut_into_beats(Count width);

@@ -85,10 +85,25 @@ bool Stage::poll_readers(std::uint64_t beat) {
   std::uint64_t slowest = UINT64_MAX;
   for (int place = 0; place < size(); ++place) {
     slowest = std::min(slowest, control(place).finished.load(std::memory_order_acquire));
-    if (slowest < beat) return false;
+    if (slowest >= beat) continue;
+    // Should another writer's store undo this one, the look after the first nap repeats it.
+    auto& awaited = control(0).awaited;
+    if (awaited.load(std::memory_order_relaxed) < beat) awaited.store(beat);
+    return false;
   }
   finished_by_all_ = slowest;
   return true;
+}
+
+bool Stage::slot_is_awaited(std::uint64_t beat) const {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  // The beat before may have been of a kind whose readers do not ask.
+  return control(0).awaited.load(std::memory_order_relaxed) + 1 >= beat;
+}
+
+void Stage::wake_member(int place) const {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  wake(*peers_[place]);
 }
 
 void Stage::wake_members() const {

@@ -101,7 +101,10 @@ class Stage {
   void note_finished_by_all(std::uint64_t beat) {
     if (beat > finished_by_all_) finished_by_all_ = beat;
   }
+  // After `finish`: whether a writer may be asleep until this beat, or a later one, has been read.
+  bool slot_is_awaited(std::uint64_t beat) const;
   void wake_members() const;
+  void wake_member(int place) const;
 
   BorrowedList<SharedOperation> queue;
 
@@ -109,6 +112,8 @@ class Stage {
   struct Retired;
   struct Control {
     alignas(128) std::atomic<std::uint64_t> finished;
+    // In the first member's block: the latest beat that a writer has waited for readers to finish.
+    alignas(128) std::atomic<std::uint64_t> awaited;
     alignas(128) PairCell pair_cells[2][2];
     // Set by each member as its last access to this block.
     alignas(128) std::atomic<bool> left[most_members];

@@ -62,6 +62,7 @@ class Board {
   BoardSeat& seat(int index) const { return seats_[index]; }
   BoardSeat& own_seat() const { return seats_[own_index_]; }
   bool crowded() const { return members_beyond_cores_ > 0; }
+  int members_beyond_cores() const { return members_beyond_cores_; }
   void note_core_freed() { --members_beyond_cores_; }
 
   // Changes after any member has died or left.

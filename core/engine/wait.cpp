@@ -15,7 +15,11 @@ constexpr unsigned direct_polls_per_round = 16;
 constexpr Nanoseconds wait_before_prodding = 500 * microsecond;
 // Waking costs tens of microseconds, which is little beside these.
 constexpr Nanoseconds wait_before_sleeping = 10 * millisecond;
-constexpr Nanoseconds crowded_wait_before_sleeping = 2 * millisecond;
+
+// In so long, every process that shares a core has had a short turn.
+Nanoseconds round_of_turns() {
+  return 2 * millisecond + std::max(board.members_beyond_cores(), 0) * 50 * microsecond;
+}
 
 BorrowedList<Waiter> waiters_of_long_standing;
 constinit std::atomic<int> sleeping_threads{0};
@@ -26,7 +30,7 @@ constinit unsigned fruitless_polls = 0;
 struct YieldRecord {
   void note(Nanoseconds before, Nanoseconds after) {
     ++since_late;
-    if (after - before < 2 * millisecond) return;
+    if (after - before < round_of_turns()) return;
     if (std::exchange(since_late, 0) <= 8) avoid_until = after + 25 * millisecond;
   }
 
@@ -120,7 +124,7 @@ void Waiter::idle() {
     prodded_ = false;
   }
   const Nanoseconds patience =
-      board.crowded() ? crowded_wait_before_sleeping : wait_before_sleeping;
+      board.crowded() ? round_of_turns() : wait_before_sleeping;
   if (now - idle_since_ > patience || now < yielding.avoid_until) return announce_sleep();
   if (now - idle_since_ > wait_before_prodding && !board.crowded() &&
       !std::exchange(prodded_, true)) {
