@@ -21,15 +21,17 @@ constexpr Count kib = 1024;
 constexpr Count any = INT64_MAX;
 
 constexpr ChoiceRule barrier[] = {{shared}, {nodes}, {doubling}};
-constexpr ChoiceRule bcast[] = {{shared, 880}, {tree, any, 2}, {shared}, {nodes}, {tree, 256 * kib}, {tree, any, 3}, {ring}};
+constexpr ChoiceRule bcast[] = {{shared, 880},     {tree, any, 2}, {shared}, {nodes},
+                                {tree, 256 * kib}, {tree, any, 3}, {ring}};
 constexpr ChoiceRule gather[] = {{direct, any, 8}, {tree, 2 * kib}, {direct}};
 constexpr ChoiceRule allgather[] = {
     {shared}, {nodes, 4 * kib}, {direct, any, 4}, {doubling, 4 * kib}, {ring}};
-constexpr ChoiceRule alltoall[] = {{shared, 4 * kib}, {shared, any, 2}, {direct, any, 16}, {doubling, 256}, {direct}};
-constexpr ChoiceRule reduce[] = {{shared, 880}, {tree, any, 2}, {shared, 16 * kib}, {shared, any, 8}, {nodes},
-                                 {tree, 64 * kib},   {tree, any, 3},   {halving}};
+constexpr ChoiceRule alltoall[] = {{shared}, {direct, any, 16}, {doubling, 256}, {direct}};
+constexpr ChoiceRule reduce[] = {{shared, 880},    {tree, any, 2}, {shared, 16 * kib},
+                                 {shared, any, 8}, {nodes},        {tree, 64 * kib},
+                                 {tree, any, 3},   {halving}};
 constexpr ChoiceRule allreduce[] = {{shared}, {nodes}, {doubling, 16 * kib}, {halving}};
-constexpr ChoiceRule reduce_scatter[] = {{shared, 16 * kib}, {shared, any, 2}, {direct, any, 8}, {tree, 256}, {direct}};
+constexpr ChoiceRule reduce_scatter[] = {{shared}, {direct, any, 8}, {tree, 256}, {direct}};
 
 // Indexed by `Collective`.
 constexpr std::span<const ChoiceRule> table[] = {

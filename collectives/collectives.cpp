@@ -8,9 +8,9 @@ namespace {
 
 // A small blocking operation needs no plan when its plan would be one step on an idle stage.
 // Members may differ in whether they take this path.
-Stage* stage_without_plan(Communicator& comm, Collective collective, Count bytes) {
+Stage* stage_without_plan(Communicator& comm, Collective collective, Count bytes, int blocks = 1) {
   auto* state = comm.attachment<CollectiveState>();
-  Stage* stage = state && bytes <= Stage::small.capacity ? state->idle_stage() : nullptr;
+  Stage* stage = state && bytes * blocks <= Stage::small.capacity ? state->idle_stage() : nullptr;
   if (!stage || damage_of(comm) != MPI_SUCCESS ||
       choose_algorithm(collective, stage->size(), bytes, {.shared = true}) != Algorithm::shared) {
     return nullptr;
@@ -36,6 +36,27 @@ Status run_without_plan(Communicator& comm, const SharedTask& task) {
   return error == MPI_SUCCESS ? Status{} : explain_collective(comm, error);
 }
 
+bool has_nothing_to_do(const Communicator& comm, Count bytes) {
+  return bytes == 0 && !comm.is_inter();
+}
+
+// The same for a reduction in which each member gives `blocks` times the count.
+Stage* stage_without_plan(Communicator& comm, Collective collective, const Reduction& reduction,
+                          int blocks = 1) {
+  const Data in = Data::of(reduction.in, reduction.count * blocks, reduction.type);
+  if (in.layout || reduction.operation.is_user_code()) return nullptr;
+  return stage_without_plan(comm, collective, reduction.count * reduction.type.size, blocks);
+}
+
+Status reduce_without_plan(Communicator& comm, Stage& stage, SharedTask::Kind kind,
+                           const Reduction& reduction, int root = 0) {
+  Reducer reducer;
+  BULKHEAD_TRY(reducer.bind(reduction.operation, reduction.type));
+  const Data in = Data::of(reduction.in, reduction.count, reduction.type);
+  const Data out = Data::of(reduction.out, reduction.count, reduction.type);
+  return run_without_plan(comm, {kind, &stage, in, out, in.bytes, root, &reducer});
+}
+
 }  // namespace
 
 Status barrier(Communicator& comm) {
@@ -46,7 +67,7 @@ Status barrier(Communicator& comm) {
 }
 
 Status bcast(Communicator& comm, Data data, int root) {
-  if (data.bytes == 0 && !comm.is_inter()) return comm.check_intact();
+  if (has_nothing_to_do(comm, data.bytes)) return comm.check_intact();
   if (Stage* stage = stage_without_plan(comm, Collective::bcast, data.bytes)) {
     const Ref<Datatype> held = retain(data.layout);
     return run_without_plan(comm, {SharedTask::Kind::bcast, stage, {}, data, data.bytes, root});
@@ -55,30 +76,62 @@ Status bcast(Communicator& comm, Data data, int root) {
                     [&](Plan& plan) { return plan_bcast(plan, data, root); });
 }
 
+Status reduce(Communicator& comm, const Reduction& reduction, int root) {
+  if (has_nothing_to_do(comm, reduction.count * reduction.type.size)) return comm.check_intact();
+  if (Stage* stage = stage_without_plan(comm, Collective::reduce, reduction)) {
+    return reduce_without_plan(comm, *stage, SharedTask::Kind::reduce, reduction, root);
+  }
+  return collective(comm, Form::blocking, nullptr,
+                    [&](Plan& plan) { return plan_reduce(plan, reduction, root); });
+}
+
 Status allreduce(Communicator& comm, const void* in, void* out, Count count, Datatype& type,
                  Operation& operation) {
-  const Data source = Data::of(in, count, type);
-  if (source.bytes == 0 && !comm.is_inter()) return comm.check_intact();
-  Stage* stage = source.layout || operation.is_user_code()
-                     ? nullptr
-                     : stage_without_plan(comm, Collective::allreduce, source.bytes);
-  if (stage) {
-    Reducer reducer;
-    BULKHEAD_TRY(reducer.bind(operation, type));
-    return run_without_plan(comm, {SharedTask::Kind::allreduce, stage, source,
-                                   Data::of(out, count, type), source.bytes, 0, &reducer});
+  if (has_nothing_to_do(comm, count * type.size)) return comm.check_intact();
+  const Reduction reduction{in, out, count, type, operation};
+  if (Stage* stage = stage_without_plan(comm, Collective::allreduce, reduction)) {
+    return reduce_without_plan(comm, *stage, SharedTask::Kind::allreduce, reduction);
   }
-  return collective(comm, Form::blocking, nullptr, [&](Plan& plan) {
-    return plan_allreduce(plan, {in, out, count, type, operation});
-  });
+  return collective(comm, Form::blocking, nullptr,
+                    [&](Plan& plan) { return plan_allreduce(plan, reduction); });
+}
+
+Status reduce_scatter_block(Communicator& comm, const Reduction& reduction) {
+  if (has_nothing_to_do(comm, reduction.count * reduction.type.size)) return comm.check_intact();
+  if (Stage* stage = stage_without_plan(comm, Collective::reduce_scatter, reduction, comm.size())) {
+    return reduce_without_plan(comm, *stage, SharedTask::Kind::reduce_scatter, reduction);
+  }
+  return collective(comm, Form::blocking, nullptr,
+                    [&](Plan& plan) { return plan_reduce_scatter(plan, reduction, nullptr); });
 }
 
 Status allgather(Communicator& comm, Data own, const Blocks& all) {
+  if (all.is_even() && own.bytes == all.block_bytes()) {
+    if (has_nothing_to_do(comm, own.bytes)) return comm.check_intact();
+    const Data out = all.run(0, comm.size());
+    Stage* stage = stage_without_plan(comm, Collective::allgather, own.bytes);
+    if (stage && !own.layout && !out.layout) {
+      const bool copies = own.base != out.base + comm.rank() * own.bytes;
+      return run_without_plan(
+          comm, {SharedTask::Kind::allgather, stage, own, out, own.bytes, 0, nullptr, copies});
+    }
+  }
   return collective(comm, Form::blocking, nullptr,
                     [&](Plan& plan) { return plan_allgather(plan, own, all); });
 }
 
 Status alltoall(Communicator& comm, const Blocks& in, const Blocks& out) {
+  if (in.is_even() && out.is_even() && in.block_bytes() == out.block_bytes()) {
+    const Count each = out.block_bytes();
+    if (has_nothing_to_do(comm, each)) return comm.check_intact();
+    const Data sent = in.run(0, comm.size());
+    const Data received = out.run(0, comm.size());
+    Stage* stage = stage_without_plan(comm, Collective::alltoall, each, comm.size());
+    if (stage && !sent.layout && !received.layout) {
+      return run_without_plan(
+          comm, {SharedTask::Kind::alltoall, stage, sent, received, each, 0, nullptr, true});
+    }
+  }
   return collective(comm, Form::blocking, nullptr,
                     [&](Plan& plan) { return plan_alltoall(plan, &in, out); });
 }

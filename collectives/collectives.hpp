@@ -8,9 +8,13 @@
 
 namespace bulkhead {
 
+struct Reduction;
+
 Status barrier(Communicator& comm);
 Status bcast(Communicator& comm, Data data, int root);
 
+Status reduce(Communicator& comm, const Reduction& reduction, int root);
+Status reduce_scatter_block(Communicator& comm, const Reduction& reduction);
 // `in` may be `out`.
 Status allreduce(Communicator& comm, const void* in, void* out, Count count, Datatype& type,
                  Operation& operation);

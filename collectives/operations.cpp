@@ -12,7 +12,10 @@ constexpr int remote_leader = 0;
 // `bytes` is what a member would write to shared memory. With none there is nothing to do.
 template <class Fill>
 Status with_best_team(Plan& plan, Count bytes, Fill fill) {
-  if (bytes == 0) return {};
+  if (bytes == 0) {
+    plan.note_vacuous();
+    return {};
+  }
   Result<Team> team = CollectiveState::of(plan.comm()).team_for(plan, bytes);
   if (team) fill(*team);
   return team.status();

@@ -10,7 +10,8 @@
 namespace bulkhead {
 namespace {
 
-// Reading and writing alternate this often, so that the next lines arrive during the writing.
+// In a reduction, reading and writing alternate this often, so that the next lines arrive during
+// the writing.
 constexpr Count interleaved_bytes = 2048;
 
 }  // namespace
@@ -106,7 +107,7 @@ void SharedOperation::turn_slot_over(Count beat) const {
   const Exchange next = next_beat < beats_ ? exchange_of(next_beat) : Exchange{};
   std::byte* const slot = stage.payload(1 - own, first_beat_ + beat);
   const Count unit = task.reducer ? task.reducer->unit() : 1;
-  const Count step = task.out.outgrows_cache() && !task.reducer ? piece_ : interleaved_bytes / unit * unit;
+  const Count step = task.reducer ? interleaved_bytes / unit * unit : piece_;
   for (Count at = 0; at < std::max(now.result_bytes, next.shown_bytes); at += step) {
     const Count bytes = std::clamp<Count>(now.result_bytes - at, 0, step);
     if (!now.operand) {

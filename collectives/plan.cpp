@@ -33,11 +33,14 @@ Ref<Plan> Plan::open(Communicator& comm, Form form) {
   plan->scope = retain(comm);
   plan->persistent = form == Form::persistent;
   plan->form_ = form;
-  plan->exact_ = false;
+  plan->exact_ = plan->is_vacuous_ = false;
   return Ref<Plan>::adopt(plan);
 }
 
-void Plan::seal() { tag_ = CollectiveState::of(comm()).next_tag(form_); }
+// A plan that its members may skip, since it has nothing to do, must not use up a tag.
+void Plan::seal() {
+  if (!is_vacuous_) tag_ = CollectiveState::of(comm()).next_tag(form_);
+}
 
 void Plan::dispose() {
   if (spare_plan_count == most_spare_plans) {

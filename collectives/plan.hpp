@@ -40,6 +40,8 @@ class Plan final : public Request, private Task, private RequestListener {
   static Ref<Plan> open(Communicator& comm, Form form);
   // Once it is filled. Members must seal their plans on a communicator in the same order.
   void seal();
+  // No member has anything to send.
+  void note_vacuous() { is_vacuous_ = true; }
   // Frees the storage that finished plans left for later ones.
   static void drop_spares();
 
@@ -144,6 +146,7 @@ class Plan final : public Request, private Task, private RequestListener {
   std::size_t most_transfers_ = 0;  // Of one kind in one round.
   int transfers_pending_ = 0;
   int failure_ = MPI_SUCCESS;
+  bool is_vacuous_ = false;
   bool exact_ = false;
   bool truncated_ = false;
   bool advancing_ = false;

@@ -23,7 +23,10 @@ bool slot_is_divided(SharedKind kind) {
 // Combines the same bytes of every member's slot in the order of the reduction tree.
 struct SlotFold {
   const std::byte* operand(int place) const {
-    return place == stage.own_place() ? own : stage.payload(place, beat) + at;
+    if (place == stage.own_place()) return own;
+    return (piece > 0 ? stage.piece(place, stage.own_place(), beat, piece)
+                      : stage.payload(place, beat)) +
+           at;
   }
 
   // Gives where the result is. Partial results go to the rows from `rows` on.
@@ -48,6 +51,7 @@ struct SlotFold {
   const Reducer& reducer;
   ReductionTree tree;
   std::uint64_t beat;
+  Count piece;  // Of a divided slot, or 0.
   Count at;
   const std::byte* own;
   Count bytes;
@@ -199,19 +203,25 @@ void SharedOperation::write(Count beat, std::byte* slot) const {
     return stage.show(source, beat * piece_, length_of(beat), slot);
   }
   for (int place = 0; place < size; ++place) {
-    std::byte* to = slot + place * piece_;
+    std::byte* to = stage.piece(own, place, first_beat_ + beat, piece_);
     if (task.kind != SharedKind::sliced_allreduce) {
-      if (place != own)
-        stage.show(task.in, place * task.bytes + beat * piece_, length_of(beat), to);
+      if (place != own) task.in.read(place * task.bytes + beat * piece_, length_of(beat), to);
     } else if (place != own) {
       const Count piece = beat * size + place;
-      stage.show(task.in, piece * piece_, length_of(piece), to);
+      task.in.read(piece * piece_, length_of(piece), to);
     } else if (beat >= lag_) {
       // The writer needs no operand from itself, so its own place shows an earlier result.
       const Count piece = (beat - lag_) * size + own;
       stage.show(task.out, piece * piece_, length_of(piece), to);
     }
   }
+}
+
+const std::byte* SharedOperation::shown_by(int place, Count beat) const {
+  const Stage& stage = *task.stage;
+  return slot_is_divided(task.kind)
+             ? stage.piece(place, stage.own_place(), first_beat_ + beat, piece_)
+             : stage.payload(place, first_beat_ + beat);
 }
 
 void SharedOperation::read(Count beat) const {
@@ -229,20 +239,18 @@ void SharedOperation::read(Count beat) const {
       if (own != task.root) return;
       [[fallthrough]];
     case SharedKind::allreduce:
-      return combine_slots(beat, 0, task.in.base + offset, task.out.base + offset, length);
+      return combine_slots(beat, task.in.base + offset, task.out.base + offset, length);
     case SharedKind::sliced_allreduce:
       return read_slices(beat);
     case SharedKind::reduce_scatter:
-      return combine_slots(beat, own * piece_, task.in.base + own * task.bytes + offset,
-                           task.out.base + offset, length);
+      return combine_slots(beat, task.in.base + own * task.bytes + offset, task.out.base + offset,
+                           length);
     case SharedKind::allgather:
     case SharedKind::alltoall:
       copy_own_block(offset, length);
       for (int place = 0; place < stage.size(); ++place) {
         if (place == own) continue;
-        const Count at = task.kind == SharedKind::alltoall ? own * piece_ : 0;
-        task.out.write(place * task.bytes + offset, length,
-                       stage.payload(place, first_beat_ + beat) + at);
+        task.out.write(place * task.bytes + offset, length, shown_by(place, beat));
       }
   }
 }
@@ -251,7 +259,7 @@ void SharedOperation::read_slices(Count beat) const {
   const Stage& stage = *task.stage;
   const int own = stage.own_place();
   if (const Count piece = beat * stage.size() + own; length_of(piece) > 0) {
-    combine_slots(beat, own * piece_, task.in.base + piece * piece_, task.out.base + piece * piece_,
+    combine_slots(beat, task.in.base + piece * piece_, task.out.base + piece * piece_,
                   length_of(piece));
   }
   for (int place = 0; beat >= lag_ && place < stage.size(); ++place) {
@@ -262,12 +270,12 @@ void SharedOperation::read_slices(Count beat) const {
   }
 }
 
-void SharedOperation::combine_slots(Count beat, Count at, const std::byte* own, std::byte* out,
+void SharedOperation::combine_slots(Count beat, const std::byte* own, std::byte* out,
                                     Count bytes) const {
   const Stage& stage = *task.stage;
   const Reducer& reducer = *task.reducer;
   if (stage.size() == 2) {
-    const std::byte* other = stage.payload(1 - stage.own_place(), first_beat_ + beat) + at;
+    const std::byte* other = shown_by(1 - stage.own_place(), beat);
     if (stage.own_place() == 0) return reducer.combine(own, other, out, bytes);
     return reducer.combine(other, own, out, bytes);
   }
@@ -278,7 +286,8 @@ void SharedOperation::combine_slots(Count beat, Count at, const std::byte* own, 
                          reducer,
                          tree,
                          first_beat_ + beat,
-                         at + done,
+                         slot_is_divided(task.kind) ? piece_ : 0,
+                         done,
                          own + done,
                          std::min(chunk, bytes - done)};
     slots.fold(0, tree.leaves, out + done, stage.workspace());

@@ -60,9 +60,10 @@ class SharedOperation : public Listed<SharedOperation> {
   bool writes() const;
   void write(Count beat, std::byte* slot) const;
   bool await(Count beat);
+  const std::byte* shown_by(int place, Count beat) const;
   void read(Count beat) const;
   void read_slices(Count beat) const;
-  void combine_slots(Count beat, Count at, const std::byte* own, std::byte* out, Count bytes) const;
+  void combine_slots(Count beat, const std::byte* own, std::byte* out, Count bytes) const;
 
   // For two members.
   struct Exchange;

@@ -74,6 +74,12 @@ class Stage {
   std::byte* payload(int place, std::uint64_t beat) const {
     return slot(place, beat) + shape_.header_bytes;
   }
+  // In a slot that is divided among its readers. Writer and reader swap places after each lap, as
+  // a pair's rings do.
+  std::byte* piece(int writer, int reader, std::uint64_t beat, Count bytes) const {
+    if (swapping_lap_ == 0 && (beat & shape_.depth) != 0) std::swap(writer, reader);
+    return payload(writer, beat) + reader * bytes;
+  }
 
   // A cell for each of two members. Turns alternate, and a member that has seen the other's cell
   // knows that the turn before has been read.
@@ -88,8 +94,8 @@ class Stage {
   std::uint64_t reserve_beats(Count count) { return std::exchange(next_beat_, next_beat_ + count); }
   // True when nobody still reads what this beat's slot held.
   bool slot_is_free(std::uint64_t beat) {
-    return beat <= finished_by_all_ + shape_.depth ||
-           taken_over_[beat % pair_bulk.depth] == beat || poll_readers(beat - shape_.depth);
+    return beat <= finished_by_all_ + shape_.depth || taken_over_[beat % pair_bulk.depth] == beat ||
+           poll_readers(beat - shape_.depth);
   }
   // On a pair's bulk stage: the other's slot of this beat has been read, and is ours a lap later.
   void note_taken_over(std::uint64_t beat) {

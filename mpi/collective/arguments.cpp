@@ -7,18 +7,19 @@ Result<Data> BufferArgument::check() const {
   return Data::of(base, count, *type);
 }
 
-Result<Blocks> BlocksArgument::check(Plan& plan) const {
-  const int blocks = plan.comm().partners().size();
-  if (shape_ == Shape::even) {
-    Count total = 0;
-    if (__builtin_mul_overflow(count_, blocks, &total)) {
-      return fail(MPI_ERR_COUNT, "%s is too large: %d blocks of %ld elements", name, blocks,
-                  count_);
-    }
-    BULKHEAD_TRY(check_buffer(base, count_ < 0 ? count_ : total, type_, name));
-    return Blocks::even(base, count_, *type_);
+Result<Blocks> BlocksArgument::check_even(const Communicator& comm) const {
+  const int blocks = comm.partners().size();
+  Count total = 0;
+  if (__builtin_mul_overflow(count_, blocks, &total)) {
+    return fail(MPI_ERR_COUNT, "%s is too large: %d blocks of %ld elements", name, blocks, count_);
   }
+  BULKHEAD_TRY(check_buffer(base, count_ < 0 ? count_ : total, type_, name));
+  return Blocks::even(base, count_, *type_);
+}
 
+Result<Blocks> BlocksArgument::check(Plan& plan) const {
+  if (is_even()) return check_even(plan.comm());
+  const int blocks = plan.comm().partners().size();
   const bool mixed = shape_ == Shape::mixed;
   if (counts_.absent() || displacements_.absent() || (mixed && types_.absent())) {
     return fail(MPI_ERR_ARG, "an array that describes %s is a null pointer", name);

@@ -41,6 +41,7 @@ class BlocksArgument {
   bool is_even() const { return shape_ == Shape::even; }
   // The result's arrays live in the plan.
   Result<Blocks> check(Plan& plan) const;
+  Result<Blocks> check_even(const Communicator& comm) const;
 
   const char* const name;
   const void* const base;

@@ -66,6 +66,32 @@ Status fill_allgather(Plan& plan, const BufferArgument& own, const BlocksArgumen
   return data ? plan_allgather(plan, *data, *blocks) : data.status();
 }
 
+Status run_allgather(Communicator& comm, const BufferArgument& own, const BlocksArgument& all) {
+  Result<Blocks> blocks = all.check_even(comm);
+  if (!blocks) return blocks.status();
+  Result<Data> data = check_own_block(own, *blocks, comm);
+  return data ? bulkhead::allgather(comm, *data, *blocks) : data.status();
+}
+
+Status check_own_blocks_apart(const Blocks& in, const Blocks& out, const Communicator& comm) {
+  const int rank = comm.is_inter() ? 0 : comm.rank();
+  return check_apart(in[rank], out[rank]);
+}
+
+Status run_alltoall(Communicator& comm, const BlocksArgument& sent,
+                    const BlocksArgument& received) {
+  Result<Blocks> out = received.check_even(comm);
+  if (!out) return out.status();
+  if (is_in_place(sent.base, comm)) {
+    return collective(comm, Form::blocking, nullptr,
+                      [&](Plan& plan) { return plan_alltoall(plan, nullptr, *out); });
+  }
+  Result<Blocks> in = sent.check_even(comm);
+  if (!in) return in.status();
+  BULKHEAD_TRY(check_own_blocks_apart(*in, *out, comm));
+  return bulkhead::alltoall(comm, *in, *out);
+}
+
 Status fill_alltoall(Plan& plan, const BlocksArgument& sent, const BlocksArgument& received) {
   const Communicator& comm = plan.comm();
   Result<Blocks> out = received.check(plan);
@@ -73,8 +99,7 @@ Status fill_alltoall(Plan& plan, const BlocksArgument& sent, const BlocksArgumen
   if (is_in_place(sent.base, comm)) return plan_alltoall(plan, nullptr, *out);
   Result<Blocks> in = sent.check(plan);
   if (!in) return in.status();
-  const int rank = comm.is_inter() ? 0 : comm.rank();
-  BULKHEAD_TRY(check_apart((*in)[rank], (*out)[rank]));
+  BULKHEAD_TRY(check_own_blocks_apart(*in, *out, comm));
   return plan_alltoall(plan, &*in, *out);
 }
 
@@ -114,11 +139,16 @@ BULKHEAD_ALL_FORMS(scatterv,
                    fill_scatter(plan, {"sendbuf", sendbuf, sendcounts, sdispls, sendtype},
                                 {"recvbuf", recvbuf, recvcount, recvtype}, root))
 
-BULKHEAD_ALL_FORMS(allgather,
-                   (const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
-                    Count recvcount, Datatype* recvtype),
-                   fill_allgather(plan, {"sendbuf", sendbuf, sendcount, sendtype},
-                                  {"recvbuf", recvbuf, recvcount, recvtype}))
+Status allgather(const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
+                 Count recvcount, Datatype* recvtype, Communicator& comm) {
+  return conclude_collective(comm, run_allgather(comm, {"sendbuf", sendbuf, sendcount, sendtype},
+                                                 {"recvbuf", recvbuf, recvcount, recvtype}));
+}
+BULKHEAD_REQUEST_FORMS(allgather,
+                       (const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
+                        Count recvcount, Datatype* recvtype),
+                       fill_allgather(plan, {"sendbuf", sendbuf, sendcount, sendtype},
+                                      {"recvbuf", recvbuf, recvcount, recvtype}))
 
 BULKHEAD_ALL_FORMS(allgatherv,
                    (const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
@@ -126,11 +156,16 @@ BULKHEAD_ALL_FORMS(allgatherv,
                    fill_allgather(plan, {"sendbuf", sendbuf, sendcount, sendtype},
                                   {"recvbuf", recvbuf, recvcounts, rdispls, recvtype}))
 
-BULKHEAD_ALL_FORMS(alltoall,
-                   (const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
-                    Count recvcount, Datatype* recvtype),
-                   fill_alltoall(plan, {"sendbuf", sendbuf, sendcount, sendtype},
-                                 {"recvbuf", recvbuf, recvcount, recvtype}))
+Status alltoall(const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
+                Count recvcount, Datatype* recvtype, Communicator& comm) {
+  return conclude_collective(comm, run_alltoall(comm, {"sendbuf", sendbuf, sendcount, sendtype},
+                                                {"recvbuf", recvbuf, recvcount, recvtype}));
+}
+BULKHEAD_REQUEST_FORMS(alltoall,
+                       (const void* sendbuf, Count sendcount, Datatype* sendtype, void* recvbuf,
+                        Count recvcount, Datatype* recvtype),
+                       fill_alltoall(plan, {"sendbuf", sendbuf, sendcount, sendtype},
+                                     {"recvbuf", recvbuf, recvcount, recvtype}))
 
 BULKHEAD_ALL_FORMS(alltoallv,
                    (const void* sendbuf, Integers sendcounts, Integers sdispls, Datatype* sendtype,

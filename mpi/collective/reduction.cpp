@@ -22,18 +22,26 @@ Status check_operands(Reduction& reduction, Count in_count, Count out_count,
                      Data::raw(reduction.out, out_count * type.size));
 }
 
-Status fill_reduce(Plan& plan, const void* sendbuf, void* recvbuf, Count count, Datatype* type,
-                   Operation* operation, int root) {
-  if (root == MPI_PROC_NULL) return {};
-  const RootedRole role(root, plan.comm());
+// Checks the arguments, and passes the reduction to `go_on`.
+template <class GoOn>
+Status with_rooted(const Communicator& comm, const void* sendbuf, void* recvbuf, Count count,
+                   Datatype* type, Operation* operation, int root, GoOn go_on) {
+  const RootedRole role(root, comm);
   BULKHEAD_TRY(role.is_root ? check_buffer(recvbuf, count, type, "recvbuf")
                             : check_buffer(sendbuf, count, type, "sendbuf"));
   if (!operation) return fail(MPI_ERR_OP, "op is null, freed or invalid");
   Reduction reduction{sendbuf, recvbuf, count, *type, *operation};
-  BULKHEAD_TRY(role.is_root && role.has_own_block
-                   ? check_operands(reduction, count, count, plan.comm())
-                   : operation->check_reduction(*type));
-  return plan_reduce(plan, reduction, root);
+  BULKHEAD_TRY(role.is_root && role.has_own_block ? check_operands(reduction, count, count, comm)
+                                                  : operation->check_reduction(*type));
+  return go_on(reduction);
+}
+
+Status fill_reduce(Plan& plan, const void* sendbuf, void* recvbuf, Count count, Datatype* type,
+                   Operation* operation, int root) {
+  if (root == MPI_PROC_NULL) return {};
+  return with_rooted(
+      plan.comm(), sendbuf, recvbuf, count, type, operation, root,
+      [&](const Reduction& reduction) { return plan_reduce(plan, reduction, root); });
 }
 
 Status fill_allreduce(Plan& plan, Reduction reduction) {
@@ -41,12 +49,16 @@ Status fill_allreduce(Plan& plan, Reduction reduction) {
   return plan_allreduce(plan, reduction);
 }
 
-Status fill_reduce_scatter_block(Plan& plan, Reduction reduction) {
+Status check_even_scatter(Reduction& reduction, const Communicator& comm) {
   Count total = 0;
-  if (__builtin_mul_overflow(reduction.count, plan.comm().size(), &total)) {
+  if (__builtin_mul_overflow(reduction.count, comm.size(), &total)) {
     return fail(MPI_ERR_COUNT, "recvcount is too large: %ld", reduction.count);
   }
-  BULKHEAD_TRY(check_operands(reduction, total, reduction.count, plan.comm()));
+  return check_operands(reduction, total, reduction.count, comm);
+}
+
+Status fill_reduce_scatter_block(Plan& plan, Reduction reduction) {
+  BULKHEAD_TRY(check_even_scatter(reduction, plan.comm()));
   return plan_reduce_scatter(plan, reduction, nullptr);
 }
 
@@ -79,10 +91,18 @@ Status fill_scan(Plan& plan, Reduction reduction, bool inclusive) {
 
 }  // namespace
 
-BULKHEAD_ALL_FORMS(reduce,
-                   (const void* sendbuf, void* recvbuf, Count count, Datatype* type, Operation* op,
-                    int root),
-                   fill_reduce(plan, sendbuf, recvbuf, count, type, op, root))
+Status reduce(const void* sendbuf, void* recvbuf, Count count, Datatype* type, Operation* op,
+              int root, Communicator& comm) {
+  if (root == MPI_PROC_NULL) return run_collective(comm, [](Plan&) { return Status{}; });
+  const auto run = [&](const Reduction& reduction) {
+    return bulkhead::reduce(comm, reduction, root);
+  };
+  return conclude_collective(comm, with_rooted(comm, sendbuf, recvbuf, count, type, op, root, run));
+}
+BULKHEAD_REQUEST_FORMS(reduce,
+                       (const void* sendbuf, void* recvbuf, Count count, Datatype* type,
+                        Operation* op, int root),
+                       fill_reduce(plan, sendbuf, recvbuf, count, type, op, root))
 
 Status allreduce(const void* sendbuf, void* recvbuf, Count count, Datatype& type, Operation& op,
                  Communicator& comm) {
@@ -96,9 +116,17 @@ BULKHEAD_REQUEST_FORMS(allreduce,
                         Operation& op),
                        fill_allreduce(plan, {sendbuf, recvbuf, count, type, op}))
 
-BULKHEAD_ALL_FORMS(reduce_scatter_block,
-                   (const void* sendbuf, void* recvbuf, Count count, Datatype& type, Operation& op),
-                   fill_reduce_scatter_block(plan, {sendbuf, recvbuf, count, type, op}))
+Status reduce_scatter_block(const void* sendbuf, void* recvbuf, Count count, Datatype& type,
+                            Operation& op, Communicator& comm) {
+  Reduction reduction{sendbuf, recvbuf, count, type, op};
+  Status status = check_even_scatter(reduction, comm);
+  if (status.ok()) status = bulkhead::reduce_scatter_block(comm, reduction);
+  return conclude_collective(comm, status);
+}
+BULKHEAD_REQUEST_FORMS(reduce_scatter_block,
+                       (const void* sendbuf, void* recvbuf, Count count, Datatype& type,
+                        Operation& op),
+                       fill_reduce_scatter_block(plan, {sendbuf, recvbuf, count, type, op}))
 
 BULKHEAD_ALL_FORMS(reduce_scatter,
                    (const void* sendbuf, void* recvbuf, Integers counts, Datatype& type,
