@@ -9,6 +9,7 @@
 #include "core/engine/lookout.hpp"
 #include "core/launch/job.hpp"
 #include "core/launch/settings.hpp"
+#include "core/launch/spawn.hpp"
 #include "runtime/heartbeat.hpp"
 #include "transports/tcp/tcp.hpp"
 #include "transports/ucx/ucx.hpp"
@@ -102,8 +103,11 @@ Status check_all_are_reached() {
 
 Status open_network(std::vector<std::byte>& own_card) {
   network = new Network;
-  auto interfaces = Interfaces::choose(settings().interfaces, settings().excluded_interfaces,
-                                       !job_spans_machines());
+  const auto choose = [](bool one_machine) {
+    return Interfaces::choose(settings().interfaces, settings().excluded_interfaces, one_machine);
+  };
+  auto interfaces = choose(!job_spans_machines() && !spawns_may_be_remote());
+  if (!interfaces && !job_spans_machines()) interfaces = choose(true);
   if (!interfaces) return interfaces.status();
   network->interfaces = std::move(*interfaces);
   network->interfaces.add_to_card(own_card);

@@ -33,6 +33,7 @@ enum class ReportKind : std::uint16_t {
   proxy_ended,    // `value`: the rank's wait status.
   called_parents,
   joined_parents,
+  spawning,
 };
 
 struct Report {

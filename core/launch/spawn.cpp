@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/launch/pmix_client.hpp"
+#include "core/launch/report_format.hpp"
 
 namespace bulkhead {
 namespace {
@@ -101,8 +102,15 @@ Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::st
   }
   std::vector<std::string> variables = variables_starting_with("BULKHEAD_");
   variables.insert(variables.end(), {parent, role});
+  send_report({.kind = ReportKind::spawning});
   BULKHEAD_TRY(pmix::spawn(programs, variables, waiter));
   return 0;
+}
+
+bool spawns_may_be_remote() {
+  const char* job_name = std::getenv("PMIX_NAMESPACE");
+  return job_name && pmix::server_named() && !pmix::server_is_slurm() &&
+         !std::string_view(job_name).starts_with("bulkhead-");
 }
 
 Status check_spawner(int pid) {

@@ -38,6 +38,9 @@ class SpawnWaiter {
 Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::string& parent_port,
                       bool replacements, SpawnWaiter& waiter);
 
+// Whether the launcher may put parents and children on different machines.
+bool spawns_may_be_remote();
+
 // MPI_ERR_SPAWN if the mpiexec that `spawn_job` gave has ended.
 Status check_spawner(int pid);
 

@@ -1,4 +1,5 @@
 // Waiting for a member's lock table, directly or by message.
+#include "core/base/memory.hpp"
 #include "core/engine/node_heap.hpp"
 #include "core/remote/region.hpp"
 
@@ -27,6 +28,10 @@ void Region::release_lock(int owner, int rank) {
 }
 
 Status Region::ask_for_lock(int rank, LockWish wish, int& answer) {
+  if (!members_[rank].origin) {
+    const ReserveScope reserve;
+    origin(rank);
+  }
   Nanoseconds impatient_at = 0;
   for (;;) {
     const std::uint64_t nudges = nudges_;

@@ -1,7 +1,9 @@
 #include "core/remote/origin.hpp"
 
 #include <algorithm>
+#include <optional>
 
+#include "core/base/memory.hpp"
 #include "core/engine/progress.hpp"
 
 namespace bulkhead::remote {
@@ -29,6 +31,9 @@ Count stage_runs(const Access& access, Count from, Count& bytes, Count room) {
 }  // namespace
 
 void Origin::start(const Access& access, Request* done) {
+  // Otherwise a shortage in a lock, unlock or flush would cost the whole window.
+  std::optional<ReserveScope> reserve;
+  if (access.verb >= Verb::flush) reserve.emplace();
   auto* pending = new Pending;
   pending->access = access;
   pending->layouts[0] = retain(access.place.layout);

@@ -124,12 +124,19 @@ def test_without_mpiexec(cluster, launcher):
 def test_slurm_cannot_spawn(cluster):
     done = cluster(f"{SRUN} $steps init spawn")
     assert "Slurm cannot start new processes" in done.stderr and done.returncode != 0
+    assert "MPI_Comm_spawn failed with MPI_ERR_SPAWN" in done.stderr
+
+
+def test_mpiexec_waits_for_children_that_prterun_started(bulkhead, cluster):
+    outliving = bulkhead.compile(ROOT / "tests/process/outliving.c")
+    done = cluster(f"mpiexec --host n1:1,n2:1 -n 1 {outliving} 3")
+    assert (done.returncode, done.stdout) == (0, "the child has finished\n"), done.stderr
 
 
 def test_replacing_ranks_under_prterun(bulkhead, cluster):
     replace = bulkhead.compile(ROOT / "tests/process/replace.c")
     done = cluster("prterun --allow-run-as-root --host n1:4,n2:4 -n 3 --map-by node --bind-to none "
-                   "--runtime-options recoverable,notifyerrors -x BULKHEAD_INTERFACES=eth0 "
+                   "--runtime-options recoverable,notifyerrors "
                    f"{replace} 4 9")
     assert done.stdout == "whole after 4 rounds\n" * 3, done.stderr
 

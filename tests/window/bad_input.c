@@ -35,6 +35,26 @@ static void out_of_range(Window* window, int target) {
   OK(MPI_Type_free(&sparse));
 }
 
+// Single words have a path of their own, from the second access to a target on.
+static void bad_words(Window* window, int other) {
+  MPI_Win win = window->win;
+  const MPI_Aint start = window->start[other];
+  long word = 1, old = 7;
+  if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC) return;
+  OK(MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win));
+  OK(MPI_Get(&old, 1, MPI_LONG, other, start, 1, MPI_LONG, win));
+  CHECK_CLASS(MPI_Put(&word, 1, MPI_LONG, other, bytes - 7, 1, MPI_LONG, win), MPI_ERR_RMA_RANGE);
+  CHECK_CLASS(MPI_Get(&word, 1, MPI_INT, other, -1, 1, MPI_INT, win), MPI_ERR_RMA_RANGE);
+  CHECK_CLASS(MPI_Fetch_and_op(&word, &old, MPI_LONG, other, bytes, MPI_SUM, win),
+              MPI_ERR_RMA_RANGE);
+  CHECK_CLASS(MPI_Put(&word, 2, MPI_INT, other, start, 1, MPI_INT, win), MPI_ERR_TRUNCATE);
+  CHECK_CLASS(MPI_Put(NULL, 1, MPI_LONG, other, start, 1, MPI_LONG, win), MPI_ERR_BUFFER);
+  CHECK_CLASS(MPI_Fetch_and_op(&word, NULL, MPI_LONG, other, start, MPI_SUM, win), MPI_ERR_BUFFER);
+  OK(MPI_Win_unlock(other, win));
+  CHECK_CLASS(MPI_Put(&word, 1, MPI_LONG, other, start, 1, MPI_LONG, win), MPI_ERR_RMA_SYNC);
+  CHECK(word == 1 && old == 0);
+}
+
 static void out_of_epoch(Window* window, int other) {
   MPI_Win win = window->win;
   MPI_Request request;
@@ -110,6 +130,7 @@ int main(int argc, char** argv) {
     Window window = open_window(flavors[f], bytes);
     out_of_range(&window, rank);
     out_of_range(&window, 1 - rank);
+    bad_words(&window, 1 - rank);
     out_of_epoch(&window, 1 - rank);
     bad_arguments(&window);
     OK(MPI_Barrier(MPI_COMM_WORLD));

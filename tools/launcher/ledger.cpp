@@ -141,6 +141,9 @@ void Ledger::on_report(const Report& report, std::string_view text) {
     case ReportKind::joined_parents:
       sender.joined = true;
       return;
+    case ReportKind::spawning:
+      has_spawned_ = true;
+      return;
     case ReportKind::proxy_ended:
       return on_end(static_cast<int>(report.sender), report.value);
   }
@@ -260,7 +263,9 @@ int Ledger::conclude() {
     return status;
   }
   if (any_survived) return 0;
-  output_.say("no rank survived");
+  output_.say(has_unseen_children()
+                  ? "no rank of the first job survived, and how any spawned ones ended is unknown"
+                  : "no rank survived");
   return failure_status(*counted.front());
 }
 

@@ -42,6 +42,9 @@ class Ledger {
   Birth birth_of(int job) const { return jobs_[job].birth; }
   void fail_birth(int job) { jobs_[job].birth = Birth::failed; }
 
+  // Processes that are not listed here may be running, started by another launcher.
+  bool has_unseen_children() const { return has_spawned_ && jobs_.size() == 1; }
+
   void on_output(int index, int stream, std::string_view bytes);
   // Takes the whole reports off the front of `bytes`.
   void on_reports(std::string& bytes);
@@ -80,6 +83,7 @@ class Ledger {
   Output& output_;
   const bool tags_output_;
   const bool ends_at_first_death_;
+  bool has_spawned_ = false;
   std::deque<Process> processes_;
   std::vector<JobRecord> jobs_;
   std::vector<const Process*> order_of_ending_;

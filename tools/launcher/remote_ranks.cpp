@@ -72,7 +72,9 @@ class RemoteRanks final : public Ranks {
       give_up_on_lost_ranks(poller);
     }
     if (launcher_ == 0) return;
-    if (ledger_.all_ended() && next_push_ == INT64_MAX) {
+    // Only prterun can spawn, and it ends by itself when its last job has.
+    const bool may_be_working = ledger_.has_unseen_children() && name_ != "srun";
+    if (ledger_.all_ended() && !may_be_working && next_push_ == INT64_MAX) {
       next_push_ = monotonic_now() + (any_lost_ ? 0 : launcher_wait);
     }
     if (monotonic_now() >= next_push_) push_launcher();
