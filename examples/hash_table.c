@@ -99,6 +99,14 @@ static int count_entries(Slot* table) {
   return count;
 }
 
+/* Before the last agreement, so that the count is made again after a death. The last line holds. */
+static void report(int found) {
+  if (shmem_team_my_pe(team) != 0) return;
+  printf("%d of %d entries on %d of %d PEs\n", found, entries, shmem_team_n_pes(team),
+         shmem_n_pes());
+  fflush(stdout);
+}
+
 int main(void) {
   shmem_init();
   shmemx_team_set_errhandler(SHMEM_TEAM_WORLD, SHMEMX_ERRORS_RETURN, NULL);
@@ -111,6 +119,7 @@ int main(void) {
       insert_batch(table, step);
     } else {
       found = count_entries(table);
+      report(found);
     }
     if (all_went_well()) {
       ++step;
@@ -119,10 +128,6 @@ int main(void) {
     }
   }
 
-  if (shmem_team_my_pe(team) == 0) {
-    printf("%d of %d entries on %d of %d PEs\n", found, entries, shmem_team_n_pes(team),
-           shmem_n_pes());
-  }
   shmem_finalize();
   return found == entries ? EXIT_SUCCESS : EXIT_FAILURE;
 }

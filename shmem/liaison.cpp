@@ -120,8 +120,7 @@ Status Liaison::agree_among_living(int& flag) {
   const Nanoseconds start = monotonic_now();
   wait_until(
       [&] {
-        return !request.in_flight() ||
-               (!check_undisturbed(state_).ok() && monotonic_now() - start > patience);
+        return !request.in_flight() || (is_disturbed(state_) && monotonic_now() - start > patience);
       },
       {.peer = request.awaited(), .comm = &state_.everyone()});
   if (request.in_flight()) announce_stall();

@@ -37,20 +37,30 @@ void State::on_revoke(Communicator& comm) {
   for (const auto& [set, members] : active_sets) members->revoke();
 }
 
-Status check_no_revoke(State& state) {
-  if (state.revoked_teams == 0) return {};
-  if (state.everyone().revoked()) return state.everyone().explain(MPIX_ERR_REVOKED);
+static Communicator* find_revoked(State& state) {
+  if (state.revoked_teams == 0) return nullptr;
+  if (state.everyone().revoked()) return &state.everyone();
   for (const auto& [handle, team] : state.teams) {
-    if (team->comm->revoked() && !team->replaced) return team->comm->explain(MPIX_ERR_REVOKED);
+    if (team->comm->revoked() && !team->replaced) return team->comm.get();
   }
   state.revoked_teams = 0;
-  return {};
+  return nullptr;
+}
+
+static bool has_new_death(const State& state) {
+  return state.everyone().failed_count() > state.acknowledged_count;
+}
+
+Status check_no_revoke(State& state) {
+  const Communicator* revoked = find_revoked(state);
+  return revoked ? revoked->explain(MPIX_ERR_REVOKED) : Status{};
 }
 
 Status check_no_new_death(State& state) {
-  if (state.everyone().failed_count() <= state.acknowledged_count) return {};
-  return state.everyone().explain(MPIX_ERR_PROC_FAILED);
+  return has_new_death(state) ? state.everyone().explain(MPIX_ERR_PROC_FAILED) : Status{};
 }
+
+bool is_disturbed(State& state) { return find_revoked(state) || has_new_death(state); }
 
 int team_get_failed(Call call, shmem_team_t handle, int room, int* pes, int* count) {
   State& state = enter(call);

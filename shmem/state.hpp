@@ -97,6 +97,8 @@ Status complete_despite_deaths(State& state);
 // not been acknowledged.
 Status check_no_revoke(State& state);
 Status check_no_new_death(State& state);
+// Whether that would fail. Unlike an error, it does not count as telling the program of a death.
+bool is_disturbed(State& state);
 inline Status check_undisturbed(State& state) {
   BULKHEAD_TRY(check_no_revoke(state));
   return check_no_new_death(state);

@@ -68,7 +68,7 @@ def test_spans_of_one_track_nest_as_perfetto_needs(bulkhead, one_death, tmp_path
     assert len({e["tid"] for e in events}) == len({(e["pid"], e["tid"]) for e in events}) > 4
     spans = [(e["tid"], round(e["ts"] * 1e3), round((e["ts"] + e["dur"]) * 1e3))
              for e in events if e["ph"] == "X"]
-    assert [(a, b) for a in spans for b in spans if a[0] == b[0] and a[1] < b[1] < a[2] < b[2]] == []
+    assert not [(a, b) for a in spans for b in spans if a[0] == b[0] and a[1] < b[1] < a[2] < b[2]]
 
 
 def test_text_stays_text(bulkhead, one_death, tmp_path):

@@ -49,6 +49,12 @@ int main(int argc, char** argv) {
   if (IS("never-finalize")) return 0;
   if (IS("die-unwatched") && me == pes - 1) raise(SIGKILL);
   if (IS("die-unwatched")) pause();
+  if (IS("die-untold")) {
+    shmemx_team_set_errhandler(SHMEM_TEAM_WORLD, SHMEMX_ERRORS_RETURN, NULL);
+    if (me == pes - 1) raise(SIGKILL);
+    if (me == 0) usleep(200000);
+    return !shmem_malloc(8);
+  }
   if (IS("unequal-sizes")) shmem_malloc(8 + me);
   if (*what) shmem_barrier_all();
   if (me == pes - 1) {

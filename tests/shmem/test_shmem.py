@@ -37,6 +37,7 @@ def test_an_empty_program_exits_quietly(bulkhead, endings, pes, arguments):
     ("exit", 5, "PE 2 exited with status 5"),
     ("die", 1, "PE 2 on .* has failed"),
     ("die-unwatched", 1, "PE 2 on .* has failed"),
+    ("die-untold", 137, "no error or recovery call told the program"),
     ("before-init", 1, "shmem_barrier_all: called before shmem_init"),
     ("stack", 1, "shmem_long_p: .* not symmetric"),
     ("overrun", 1, "shmem_getmem: .* not symmetric"),
@@ -85,7 +86,8 @@ def test_static_data_of_a_fixed_address_program(bulkhead):
 def test_headers_are_strictly_valid(bulkhead, wrapper, flags):
     done = bulkhead.run(bulkhead.prefix / "bin" / wrapper, *flags.split(), "-pedantic-errors",
                         "-Wall", "-Werror", "-fsyntax-only", "-",
-                        input="#include <mpp/shmem.h>\n#include <mpp/shmemx.h>\n#include <pshmem.h>\n"
+                        input="#include <mpp/shmem.h>\n#include <mpp/shmemx.h>\n"
+                              "#include <pshmem.h>\n"
                               "void shmem_set_lock(long* lock) { pshmem_set_lock(lock); }\n"
                               "int leave(void) { shmem_global_exit(1); }\n")
     assert done.returncode == 0, done.stderr
@@ -118,14 +120,14 @@ def test_the_hash_table_keeps_every_entry(bulkhead, run):
     injection = f"kill:rank={draw.randrange(pes)},call={call},nth={draw.randint(1, most)}"
     done = bulkhead.mpiexec("-n", pes, "--inject", injection,
                             bulkhead.compile("examples/hash_table.c"))
-    assert (done.returncode, done.stdout) == (
-        0, f"512 of 512 entries on {pes - 1} of {pes} PEs\n"), (injection, done.stderr)
+    assert (done.returncode, done.stdout.splitlines()[-1:]) == (
+        0, [f"512 of 512 entries on {pes - 1} of {pes} PEs"]), (injection, done.stderr)
 
 
 def test_the_sweep_knows_the_calls(bulkhead):
     calls = "*" if IS_LONG else "shmem_*_lock"
     done = bulkhead.run(bulkhead.prefix / "bin/bulkhead-sweep", "-n", 3, "--calls", calls, "--json",
-                        "--timeout", "60s", "--check", "grep -q '^512 of 512'",
+                        "--timeout", "60s", "--check", "tail -n 1 | grep -q '^512 of 512'",
                         bulkhead.compile("examples/hash_table.c"), timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
     runs = [run for run in json.loads(done.stdout)["runs"] if run["call"].endswith("_lock")]
