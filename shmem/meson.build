@@ -10,7 +10,7 @@ shmem_headers = declare_dependency(
   sources: [shmem_generated[0], shmem_generated[1]], include_directories: '.')
 
 parts += static_library('shmem',
-  files('allocation.cpp', 'atomics.cpp', 'bulk_copy.cpp', 'collectives.cpp', 'environment.cpp',
+  files('allocation.cpp', 'atomics.cpp', 'collectives.cpp', 'environment.cpp',
     'errors.cpp', 'heap.cpp', 'liaison.cpp', 'locks.cpp',
     'recovery.cpp', 'setup.cpp', 'static_data.cpp', 'symmetric.cpp', 'teams.cpp', 'transfer.cpp',
     'watch.cpp'),

@@ -1,7 +1,6 @@
 // Put, get, fence and quiet.
 #include "core/base/memory.hpp"
 #include "core/datatype/derived.hpp"
-#include "shmem/bulk_copy.hpp"
 #include "shmem/strided.hpp"
 
 namespace bulkhead::shmem {
@@ -34,7 +33,7 @@ void access_strided_by_message(Call call, const Destination& to, Verb verb, Coun
   const Count offset = require_symmetric(call, state, dest, bytes);
   require_pointer(call, source, "source");
   if (to.is_mapped()) [[likely]] {
-    copy_data(to.translate(dest, offset), source, bytes);
+    remote::copy_bytes(to.translate(dest, offset), source, bytes);
     return true;
   }
   const auto size = static_cast<Count>(bytes);
@@ -86,7 +85,7 @@ void get(Call call, shmem_ctx_t ctx, void* dest, const void* source, size_t byte
     return remote::copy_bytes(dest, source, bytes);
   }
   if (from.is_mapped()) [[likely]] {
-    copy_data(dest, from.translate(source, offset), bytes);
+    remote::copy_bytes(dest, from.translate(source, offset), bytes);
     std::atomic_thread_fence(std::memory_order_acquire);
     return after_load(state);
   }

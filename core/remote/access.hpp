@@ -58,6 +58,9 @@ inline Count run_span(const Datatype* element, Count bytes) {
   return element && !element->gapless ? element->true_extent : bytes;
 }
 
+inline constexpr std::size_t least_bulk = std::size_t{128} << 10;
+void copy_bulk(void* to, const void* from, std::size_t bytes);
+
 // A word is stored once and whole: `memcpy` may store it twice, undoing the target's answer to it.
 inline void copy_bytes(void* to, const void* from, std::size_t bytes) {
   if (bytes == 8) {
@@ -72,6 +75,8 @@ inline void copy_bytes(void* to, const void* from, std::size_t bytes) {
     std::uint16_t word = 0;
     std::memcpy(&word, from, 2);
     std::memcpy(to, &word, 2);
+  } else if (bytes >= least_bulk) {
+    copy_bulk(to, from, bytes);
   } else {
     std::memmove(to, from, bytes);
   }

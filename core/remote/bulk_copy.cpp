@@ -1,8 +1,9 @@
-#include "shmem/bulk_copy.hpp"
-
+// The copy behind a large put or get within a machine.
 #include <cstdint>
 
-namespace bulkhead::shmem {
+#include "core/remote/access.hpp"
+
+namespace bulkhead::remote {
 
 #ifdef __x86_64__
 namespace {
@@ -46,4 +47,4 @@ void copy_bulk(void* to, const void* from, std::size_t bytes) {
   std::memmove(to, from, bytes);
 }
 
-}  // namespace bulkhead::shmem
+}  // namespace bulkhead::remote
