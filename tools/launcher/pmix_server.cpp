@@ -4,7 +4,9 @@
 #include <pmix_server.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 
+#include <cerrno>
 #include <cstring>
 #include <mutex>
 
@@ -229,3 +231,13 @@ void PmixServer::prepare(Poller& poller) {
 }
 
 }  // namespace bulkhead
+
+// Stands in for the C library's, which PMIx calls to greet a client. If that fails because the
+// client has just died, PMIx 4.2 frees the rank's record while it is still listed, and later hangs
+// or crashes. Told that all went well, it finds the connection lost at its next read, which is
+// safe. NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" [[gnu::visibility("default")]] ssize_t send(int socket, const void* bytes, size_t size,
+                                                       int flags) {
+  const ssize_t sent = sendto(socket, bytes, size, flags | MSG_NOSIGNAL, nullptr, 0);
+  return sent < 0 && (errno == EPIPE || errno == ECONNRESET) ? static_cast<ssize_t>(size) : sent;
+}
