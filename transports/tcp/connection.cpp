@@ -229,7 +229,8 @@ void Connection::say_goodbye() {
   const WireHeader goodbye{0, WireHeader::goodbye};
   if (writer_.empty()) ::send(descriptor(), &goodbye, sizeof goodbye, MSG_NOSIGNAL);
   // Unread input would turn the close into a reset.
-  recv(descriptor(), nullptr, INT32_MAX, MSG_TRUNC);
+  char unread[4096];
+  while (recv(descriptor(), unread, sizeof unread, MSG_TRUNC) == sizeof unread) continue;
   hang_up(State::closed);
 }
 
