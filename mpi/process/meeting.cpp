@@ -1,6 +1,7 @@
 #include "mpi/process/meeting.hpp"
 
 #include "collectives/collectives.hpp"
+#include "core/engine/progress.hpp"
 #include "core/launch/inject.hpp"
 #include "ft/ft.hpp"
 #include "mpi/communicator/uniform.hpp"
@@ -61,6 +62,9 @@ class Meeting {
   bool is_root() const { return comm_.rank() == root_; }
 
   Status swap_offers(Status own, const Bytes& addresses) {
+    // This wait is on sockets, and must still show when a job times out.
+    Waiter waiter({.comm = &comm_});
+    long_waiters().push_back(waiter);
     try {
       const Status swapped = try_swapping_offers(own, addresses);
       if (!swapped.ok()) line_ = -1;

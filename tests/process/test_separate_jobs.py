@@ -76,6 +76,11 @@ def test_a_troubled_meeting(bulkhead, trouble, caller_flags, caller_ends):
             assert not caller_ends or caller.wait(70) == 0
 
 
+def test_a_timeout_names_the_root_that_waits_at_its_port(bulkhead, service, names):
+    done = bulkhead.mpiexec("--timeout", "2s", service, "serve", 1, env=names)
+    assert done.returncode == 124 and "waits in MPI_Comm_accept on MPI_COMM_WORLD" in done.stderr
+
+
 def test_join(bulkhead, service):
     one, other = socket.socketpair()
     with one, other, started(bulkhead, {}, service, "join", one.fileno(),
