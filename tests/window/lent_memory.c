@@ -1,7 +1,5 @@
 // Neighbours reach memory from MPI_Alloc_mem by themselves, and never once it has been taken back.
-// run: -n 2
-// not over tcp: nothing is mapped
-// not over ucx: nothing is mapped
+// run: BULKHEAD_TRANSPORTS=auto -n 2
 #define _POSIX_C_SOURCE 200809L
 #include <signal.h>
 #include <unistd.h>
