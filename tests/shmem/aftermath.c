@@ -24,9 +24,11 @@ static int agree(shmem_team_t team) {
   return shmemx_team_agree(team, &yes);
 }
 
+// Listing the death tells the program of it, as an exit status of 0 needs.
 static void await_death_of(int pe) {
-  while (shmem_pe_accessible(pe)) shmem_long_test(&flag, SHMEM_CMP_EQ, -1);
-  shmemx_last_error();
+  int failed = -1, count = 0;
+  while (count == 0) shmemx_team_get_failed(SHMEM_TEAM_WORLD, 1, &failed, &count);
+  EXPECT(failed == pe);
 }
 
 static void check_heaps_are_alike(shmem_team_t team) {
