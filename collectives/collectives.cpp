@@ -87,7 +87,6 @@ Status reduce(Communicator& comm, const Reduction& reduction, int root) {
 
 Status allreduce(Communicator& comm, const void* in, void* out, Count count, Datatype& type,
                  Operation& operation) {
-  if (has_nothing_to_do(comm, count * type.size)) return comm.check_intact();
   const Reduction reduction{in, out, count, type, operation};
   if (Stage* stage = stage_without_plan(comm, Collective::allreduce, reduction)) {
     return reduce_without_plan(comm, *stage, SharedTask::Kind::allreduce, reduction);

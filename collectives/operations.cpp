@@ -1,6 +1,8 @@
 // Between two groups, data passes through the first member of each, or goes directly.
 #include "collectives/operations.hpp"
 
+#include <algorithm>
+
 #include "collectives/algorithms.hpp"
 #include "collectives/state.hpp"
 
@@ -130,6 +132,7 @@ Status plan_allgather(Plan& plan, Data own, const Blocks& all) {
   if (comm.is_inter()) {
     exchange_directly(plan, exchange_between_groups(remote_team(comm), comm), nullptr, own, all);
   } else if (all.is_even()) {
+    if (all.block_bytes() == 0 && own.bytes > 0) return explain_collective(comm, MPI_ERR_TRUNCATE);
     return with_best_team(plan, all.block_bytes(),
                           [&](const Team& team) { allgather_in(plan, team, own, all); });
   } else {
@@ -185,7 +188,8 @@ Status plan_allreduce(Plan& plan, const Reduction& reduction) {
     return {};
   }
   const Operands operands = packed.operands();
-  return with_best_team(plan, operands.bytes, [&](const Team& team) {
+  // Even an empty one must fail everywhere if a member died before it.
+  return with_best_team(plan, std::max<Count>(operands.bytes, 1), [&](const Team& team) {
     allreduce_in(plan, team, operands);
     packed.deliver();
   });

@@ -79,7 +79,8 @@ class HandleTable {
   int publish(Object& object) {
     if (object.predefined() || object.handles_held_++ > 0) return object.handle_;
     const bool reuses = freed_ > resting && spare_ > slack / 2;
-    Slot& slot = slots_[reuses ? take_freed_slot() : take_slot()];
+    const std::uint32_t index = reuses ? take_freed_slot() : take_slot();  // May move the table.
+    Slot& slot = slots_[index];
     --spare_;
     constexpr std::uint32_t generation = 1U << index_bits;
     std::uint32_t handle = (static_cast<std::uint32_t>(slot.handle) + generation) & INT32_MAX;

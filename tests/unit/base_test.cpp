@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <set>
+#include <vector>
 
 #include "core/base/hash_chains.hpp"
 #include "core/base/memory.hpp"
@@ -57,6 +58,17 @@ TEST_CASE("a freed handle, or one of another kind, names nothing") {
     handles.withdraw(*object);
   }
   CHECK(revivals == 0);
+}
+
+TEST_CASE("a handle is good when publishing it made the table grow") {
+  std::vector<Ref<PlainInfo>> objects(5000);
+  int lost = 0;
+  for (Ref<PlainInfo>& object : objects) {
+    object = make<PlainInfo>();
+    lost += handles.find<PlainInfo>(handles.publish(*object)) != object.get();
+  }
+  CHECK(lost == 0);
+  for (const Ref<PlainInfo>& object : objects) handles.withdraw(*object);
 }
 
 TEST_CASE("hash chains give the oldest match, also when they cannot grow") {

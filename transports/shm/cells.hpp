@@ -18,6 +18,7 @@ class CellQueue : public Listed<CellQueue> {
 
   // Room for the payload of the ring's next slot, as an offset in the pool.
   Sent claim(std::uint32_t bytes, std::uint32_t& offset);
+  CellPool& pool() const { return pool_; }
   // Gives back the cells that the receiver has finished with.
   void reclaim();
 
@@ -42,6 +43,8 @@ class CellQueue : public Listed<CellQueue> {
 class CellPool {
  public:
   explicit CellPool(const Layout& layout);
+
+  bool has_or_gets_a_cell() { return backed_ > 0 || back_another(); }
 
  private:
   friend class CellQueue;

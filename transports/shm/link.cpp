@@ -74,6 +74,7 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     if (!board.segment().back(rings, layout_.ring_bytes).ok()) return Sent::no_memory;
     backed_ = true;
   }
+  if (frame.kind == FrameKind::offer && !prepare_for_bodies()) return Sent::no_memory;
   RingWriter& ring = out_[static_cast<int>(lane)];
   const auto size = static_cast<std::uint32_t>(payload.size);
   const bool batched = payload.may_hold && size <= Slot::inline_limit && joins_batch();
@@ -97,6 +98,14 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     release_batch();
   }
   return note_outcome(Sent::yes);
+}
+
+// Once an offer is out, neither end can give up for lack of pages without leaving the other waiting.
+[[gnu::noinline]] bool ShmLink::prepare_for_bodies() {
+  const std::size_t answers = layout_.rings_offset(peer.board_index, board.own_index());
+  ready_for_bodies_ = ready_for_bodies_ || (cells_.pool().has_or_gets_a_cell() &&
+                                            board.segment().back(answers, layout_.ring_bytes).ok());
+  return ready_for_bodies_;
 }
 
 [[gnu::noinline]] Sent ShmLink::stow(const Payload& payload, Slot& slot) {

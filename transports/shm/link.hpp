@@ -44,6 +44,7 @@ class ShmLink final : public Link,
 
  private:
   RingWriter& data_out() { return out_[static_cast<int>(Lane::data)]; }
+  bool prepare_for_bodies();
   Sent stow(const Payload& payload, Slot& slot);
   bool joins_batch();
   void release_batch();
@@ -71,6 +72,7 @@ class ShmLink final : public Link,
   std::uint32_t latest_size_ = 0;  // Of the payloads that came in a berth.
   int refusals_ = 0;  // Since a shuttle last came.
   bool backed_ = false;
+  bool ready_for_bodies_ = false;
   bool heard_ = false;
   bool backlogged_ = false;
 };
