@@ -1,7 +1,5 @@
 // When shared memory can get no more pages, a long send fails before its receiver waits for it.
-// run: -n 2
-// not over tcp: its messages need no shared pages
-// not over ucx: its messages need no shared pages
+// run: BULKHEAD_TRANSPORTS=auto -n 2
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
