@@ -96,7 +96,8 @@ void alltoall_in(Plan& plan, const Team& team, const Blocks* in, const Blocks& o
   if (algorithm == Algorithm::doubling) return alltoall_by_doubling(plan, team, source, out);
   if (algorithm == Algorithm::shared) {
     return plan.share({SharedTask::Kind::alltoall, team.stage_for(team.size * each),
-                       source.run(0, team.size), out.run(0, team.size), each, 0, nullptr, in != nullptr});
+                       source.run(0, team.size), out.run(0, team.size), each, 0, nullptr,
+                       in != nullptr});
   }
   plan.copy(source[team.rank], out[team.rank]);
   if (!in) return alltoall_in_place(plan, team, out);

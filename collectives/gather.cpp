@@ -168,8 +168,9 @@ void allgather_in(Plan& plan, const Team& team, Data own, const Blocks& all) {
   if (!copies_meanwhile) plan.copy(own, all[team.rank]);
   switch (algorithm) {
     case Algorithm::shared:
-      return plan.share({SharedTask::Kind::allgather, team.stage_for(each), copies_meanwhile ? own : all[team.rank],
- all.run(0, team.size), each, 0, nullptr, copies_meanwhile});
+      return plan.share({SharedTask::Kind::allgather, team.stage_for(each),
+                         copies_meanwhile ? own : all[team.rank], all.run(0, team.size), each, 0,
+                         nullptr, copies_meanwhile});
     case Algorithm::nodes:
       return allgather_by_nodes(plan, team, all);
     case Algorithm::doubling:

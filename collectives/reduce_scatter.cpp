@@ -46,7 +46,8 @@ void reduce_scatter_directly(Plan& plan, const Team& team, const Blocks& in, Ope
   std::byte* const sum = is_in_place ? plan.scratch(own.bytes) : out;
   for (Count at = 0; at < longest; at += part) {
     const auto part_of = [&](Data block) {
-      return at < block.bytes ? Data::raw(block.base + at, std::min(part, block.bytes - at)) : Data{};
+      return at < block.bytes ? Data::raw(block.base + at, std::min(part, block.bytes - at))
+                              : Data{};
     };
     const Count bytes = part_of(own).bytes;
     for (int distance = 1; distance < team.size; ++distance) {

@@ -20,7 +20,8 @@ Result<Team> CollectiveState::team_for(Plan& plan, Count bytes) {
   // Only a blocking call may wait for the set-up.
   if (plan.form() == Form::blocking) {
     const bool is_small = bytes <= Stage::small.capacity;
-    BULKHEAD_TRY(is_small ? note_use(small_, Stage::small, comm) : note_use(bulk_, Stage::bulk, comm));
+    BULKHEAD_TRY(is_small ? note_use(small_, Stage::small, comm)
+                          : note_use(bulk_, Stage::bulk, comm));
     if (bytes > Stage::most_bulk_bytes) BULKHEAD_TRY(note_use(vast_, Stage::vast, comm));
     if (!team.placement) whole_stage_ = small_.stage.get();
   }
@@ -32,7 +33,8 @@ Result<Team> CollectiveState::team_for(Plan& plan, Count bytes) {
 
 Status CollectiveState::note_use(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm) {
   const auto uses_wanted = settings().collective_shared_after;
-  return lazy.uses < uses_wanted && ++lazy.uses == uses_wanted ? set_up(lazy, shape, comm) : Status{};
+  return lazy.uses < uses_wanted && ++lazy.uses == uses_wanted ? set_up(lazy, shape, comm)
+                                                               : Status{};
 }
 
 Status CollectiveState::set_up(LazyStage& lazy, const Stage::Shape& shape, Communicator& comm) {
@@ -49,7 +51,8 @@ Status CollectiveState::set_up(LazyStage& lazy, const Stage::Shape& shape, Commu
   std::vector<Stage::Card> cards(team.size);
   const Blocks all = Blocks::even_bytes(cards.data(), sizeof(Stage::Card));
   allgather_in(*plan, team, all[team.rank], all);
-  auto stage = std::make_unique<Stage>(is_pair && &lazy == &bulk_ ? Stage::pair_bulk : shape, std::move(peers), team.rank);
+  auto stage = std::make_unique<Stage>(is_pair && &lazy == &bulk_ ? Stage::pair_bulk : shape,
+                                       std::move(peers), team.rank);
   cards[team.rank] = stage->own_card();
   plan->launch();
   BULKHEAD_TRY(plan->wait());

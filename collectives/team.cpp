@@ -26,7 +26,8 @@ Placement::Placement(const Group& group, int most_on_node) : node_of_rank(group.
 Team Placement::neighbours(const Team& whole) const {
   return {own_place,         static_cast<int>(own_node.size()),
           own_node.data(),   whole.channel,
-          whole.small_stage, whole.bulk_stage, whole.vast_stage};
+          whole.small_stage, whole.bulk_stage,
+          whole.vast_stage};
 }
 
 Team Placement::leader_team(const Team& whole) const {

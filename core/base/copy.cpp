@@ -61,7 +61,8 @@ template <int width, bool past_cache>
 }
 
 template <bool past_cache>
-[[gnu::target("avx512f")]] void copy_lines_avx512(std::byte* to, const std::byte* from, Count size) {
+[[gnu::target("avx512f")]] void copy_lines_avx512(std::byte* to, const std::byte* from,
+                                                  Count size) {
   copy_lines<64, past_cache>(to, from, size);
 }
 template <bool past_cache>

@@ -47,7 +47,8 @@ constinit bool round_is_due = false;
 
 // Takes a small message straight from its link, without a request, when nothing else could match
 // it or needs doing. It looks only for an instant, and leaves waiting to `wait_until`.
-[[gnu::always_inline]] inline bool try_receive(const Data& data, const Address& from, Completion& completion) {
+[[gnu::always_inline]] inline bool try_receive(const Data& data, const Address& from,
+                                               Completion& completion) {
   constexpr unsigned glances_per_round = 128;
   static constinit unsigned glances = 0;
   const Communicator& comm = from.comm;
@@ -76,7 +77,8 @@ constinit bool round_is_due = false;
   return true;
 }
 
-[[gnu::noinline]] Status receive_by_request(const Data& data, const Address& from, Completion& completion) {
+[[gnu::noinline]] Status receive_by_request(const Data& data, const Address& from,
+                                            Completion& completion) {
   Receive transfer;
   transfer.post(data, from);
   if (std::exchange(round_is_due, false)) progress();
@@ -100,7 +102,8 @@ Status take_message(const Address& from, bool& found, Completion& envelope, Arri
 }
 
 Status receive(const Data& data, const Address& from, Completion& completion) {
-  return try_receive(data, from, completion) ? Status{} : receive_by_request(data, from, completion);
+  return try_receive(data, from, completion) ? Status{}
+                                             : receive_by_request(data, from, completion);
 }
 
 void Receive::await() {
@@ -133,7 +136,8 @@ void Receive::post(const Data& data, Communicator& comm, Arrival* message) {
   if (message->offer.number == 0) {
     take_whole(*message->sender, message->envelope, message->bytes());
   } else {
-    take_offer(*message->sender, message->envelope, message->offer.size, message->offer.number, false);
+    take_offer(*message->sender, message->envelope, message->offer.size, message->offer.number,
+               false);
   }
   discard_message(message);
 }
@@ -161,7 +165,7 @@ void Receive::take_whole(Peer& sender, const Envelope& envelope, std::span<const
 }
 
 void Receive::take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number,
- bool before_head) {
+                         bool before_head) {
   match(sender, envelope, size);
   if (!sender.link) return abort(class_for_unlinked(sender));
   remote_number_ = number;
@@ -173,7 +177,8 @@ void Receive::take_offer(Peer& sender, const Envelope& envelope, Count size, std
 
 bool Receive::emit(Link& link) {
   const Frame accept{FrameKind::accept,
-                     {remote_number_, number_, takes_head_ ? all_after_head : static_cast<std::uint64_t>(wanted_)}};
+                     {remote_number_, number_,
+                      takes_head_ ? all_after_head : static_cast<std::uint64_t>(wanted_)}};
   if (link.send(Lane::data, accept, {}) != Sent::yes) return false;
   Listed<Outgoing>::unlink();
   pass_point(Point::receive_accepted);
@@ -200,7 +205,8 @@ void Receive::on_body(Link& from, const Frame& frame, std::span<const std::byte>
   receive->moved_ += size;
   pass_point(Point::receive_body);
   // A head can be the whole message, and come before there was room for the acceptance.
-  if (receive->moved_ == receive->wanted_ && !receive->Listed<Outgoing>::linked()) receive->finish();
+  if (receive->moved_ == receive->wanted_ && !receive->Listed<Outgoing>::linked())
+    receive->finish();
 }
 
 void Receive::on_head(Link& from, const Frame& frame, std::span<const std::byte> piece) {

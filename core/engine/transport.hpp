@@ -119,7 +119,7 @@ class Link : public Listed<Link> {
   BorrowedList<Outgoing> bodies;  // Large bodies, which must not hold up envelopes.
   Count credit;                   // Bytes that may still go out unasked.
   Count credit_owed = 0;
-  std::uint64_t head_taker = 0;   // The receive that was waiting for the latest offer.
+  std::uint64_t head_taker = 0;  // The receive that was waiting for the latest offer.
 };
 
 class Transport {

@@ -123,8 +123,7 @@ void Waiter::idle() {
     idle_since_ = now;
     prodded_ = false;
   }
-  const Nanoseconds patience =
-      board.crowded() ? round_of_turns() : wait_before_sleeping;
+  const Nanoseconds patience = board.crowded() ? round_of_turns() : wait_before_sleeping;
   if (now - idle_since_ > patience || now < yielding.avoid_until) return announce_sleep();
   if (now - idle_since_ > wait_before_prodding && !board.crowded() &&
       !std::exchange(prodded_, true)) {

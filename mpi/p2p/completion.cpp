@@ -167,7 +167,8 @@ Status take_any(Use use, Handles<Request> requests, int& index, bool& flag, Stat
   return {};
 }
 
-Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut statuses, Count collected = 0) {
+Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut statuses,
+                Count collected = 0) {
   flag =
       find_request(requests, [](Request* request) { return request && request->in_flight(); }) < 0;
   if (!flag && find_request(requests, has_trouble) < 0) return {};

@@ -28,7 +28,8 @@ Sent CellPool::take(bool is_first, std::uint32_t& offset) {
   if (free_count_ == 0 || !within_share()) reclaim_from_holders(4);
   if (!within_share()) return Sent::busy;
   const bool rests = !board.crowded();
-  const bool is_fresh = (free_count_ == 0 || (rests && backed_ < Layout::shared_cells)) && back_another();
+  const bool is_fresh =
+      (free_count_ == 0 || (rests && backed_ < Layout::shared_cells)) && back_another();
   if (free_count_ == 0) return holders_.empty() ? Sent::no_memory : Sent::busy;
   --free_count_;
   if (rests && !is_fresh) {

@@ -50,7 +50,9 @@ class CellPool {
   friend class CellQueue;
 
   Sent take(bool is_first, std::uint32_t& offset);
-  void put_back(std::uint32_t offset) { free_[(oldest_free_ + free_count_++) % free_.size()] = offset; }
+  void put_back(std::uint32_t offset) {
+    free_[(oldest_free_ + free_count_++) % free_.size()] = offset;
+  }
   bool back_another();
   void reclaim_from_holders(int most);
 

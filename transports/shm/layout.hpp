@@ -1,5 +1,5 @@
-// A process's transport area: its doorbell, its rings to each peer, its cells and its shuttles. Only
-// the doorbell gets pages at the start; the rest gets them on first use.
+// A process's transport area: its doorbell, its rings to each peer, its cells and its shuttles.
+// Only the doorbell gets pages at the start; the rest gets them on first use.
 #pragma once
 
 #include <atomic>

@@ -55,16 +55,17 @@ Count ShmLink::piece_size(Count total, bool /*contiguous*/) const {
 // While large messages go both ways, the next shuttle is worth a short wait.
 Sent ShmLink::lend(const Frame& frame, const Payload& payload, Loan& /*loan*/) {
   constexpr int most_refusals = 200;
-  if (shuttles_.is_exhausted() && refusals_ < most_refusals && peer_is_backlogged() && !board.crowded()) {
+  if (shuttles_.is_exhausted() && refusals_ < most_refusals && peer_is_backlogged() &&
+      !board.crowded()) {
     ++refusals_;
     note_activity();  // Nobody must fall asleep over this.
     return note_outcome(Sent::busy);
   }
   const Sent sent = send(Lane::data, frame, payload);
   if (sent == Sent::yes && payload.offset + payload.size == payload.data.bytes && queue.empty() &&
- data_out().held() == 0) {
- set_backlogged(false);  // Until a further body says otherwise.
-}
+      data_out().held() == 0) {
+    set_backlogged(false);  // Until a further body says otherwise.
+  }
   return sent;
 }
 
@@ -100,7 +101,8 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
   return note_outcome(Sent::yes);
 }
 
-// Once an offer is out, neither end can give up for lack of pages without leaving the other waiting.
+// Once an offer is out, neither end can give up for lack of pages without leaving the other
+// waiting.
 [[gnu::noinline]] bool ShmLink::prepare_for_bodies() {
   const std::size_t answers = layout_.rings_offset(peer.board_index, board.own_index());
   ready_for_bodies_ = ready_for_bodies_ || (cells_.pool().has_or_gets_a_cell() &&
@@ -166,7 +168,8 @@ Sent ShmLink::note_outcome(Sent sent) {
 }
 
 template <class Take>
-[[gnu::always_inline]] inline bool ShmLink::take_slot(RingReader& ring, const Slot& slot, Take take) {
+[[gnu::always_inline]] inline bool ShmLink::take_slot(RingReader& ring, const Slot& slot,
+                                                      Take take) {
   ring.prefetch(slot.followers);
   const std::uint32_t size = slot.size;
   if (size <= Slot::inline_limit) {
@@ -178,9 +181,9 @@ template <class Take>
     if (!take({board_base_ + berth.offset, size})) return false;
     latest_size_ = size;
     if (berth.is_shuttle) {
- shuttles_.put(berth.offset);
- refusals_ = 0;
-}
+      shuttles_.put(berth.offset);
+      refusals_ = 0;
+    }
   }
   ring.consume();
   return true;
@@ -215,7 +218,8 @@ bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
       break;
     }
     const bool delivered = take_slot(ring, *slot, [&](std::span<const std::byte> payload) {
-      return deliver(*this, {slot->kind, {slot->words[0], slot->words[1], slot->words[2]}}, payload);
+      return deliver(*this, {slot->kind, {slot->words[0], slot->words[1], slot->words[2]}},
+                     payload);
     });
     if (!delivered) break;
   }
@@ -225,7 +229,8 @@ bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
 bool ShmLink::drain(std::uint32_t most) {
   if (!has_arrivals()) return false;
   // Short turns while we have a body to send too, so that the peer does not run out of work.
-  const bool data = drain_lane(in_[static_cast<int>(Lane::data)], bodies.empty() ? most : std::min(most, 4U));
+  const bool data =
+      drain_lane(in_[static_cast<int>(Lane::data)], bodies.empty() ? most : std::min(most, 4U));
   const bool recovery = drain_lane(in_[static_cast<int>(Lane::recovery)], most);
   if (!data && !recovery) return false;
   if (peer_seat_.wants_room.load(std::memory_order_relaxed)) peer_seat_.wake();
@@ -243,8 +248,8 @@ bool ShmLink::has_unread_frames() {
 }
 
 void ShmLink::close() {
- while (drain(layout_.data_slots)) {
-}
+  while (drain(layout_.data_slots)) {
+  }
 }
 
 }  // namespace bulkhead::shm

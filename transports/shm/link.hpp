@@ -70,7 +70,7 @@ class ShmLink final : public Link,
   std::unique_ptr<Slot[]> batch_;
   std::uint32_t sends_in_a_row_ = 0;
   std::uint32_t latest_size_ = 0;  // Of the payloads that came in a berth.
-  int refusals_ = 0;  // Since a shuttle last came.
+  int refusals_ = 0;               // Since a shuttle last came.
   bool backed_ = false;
   bool ready_for_bodies_ = false;
   bool heard_ = false;

@@ -135,9 +135,7 @@ class ShmTransport final : public Transport {
 }  // namespace
 }  // namespace shm
 
-std::size_t shm_area_bytes(int processes) {
-  return shm::Layout(processes).area_bytes;
-}
+std::size_t shm_area_bytes(int processes) { return shm::Layout(processes).area_bytes; }
 
 Result<std::unique_ptr<Transport>> make_shm_transport() {
   const shm::Layout layout(board.size());
