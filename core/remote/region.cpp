@@ -40,7 +40,7 @@ bool all_fit_cpu_atomics(const Access& access, std::byte* base) {
   bool fit = fits_cpu_atomic(*access.element, nullptr);
   if (!fit) return false;
   for_each_run(access, 0, access.place.bytes, [&](Count offset, Count /*bytes*/) {
-    fit = fit && fits_cpu_atomic(*access.element, base + offset);
+    fit = fit && fits_cpu_atomic(*access.element, offset_from(base, offset));
   });
   return fit;
 }
