@@ -12,8 +12,9 @@ namespace {
 constexpr Count settling_bytes = 2304 << 10;
 constexpr Count period_length = settling_bytes + (256 << 10);
 constexpr int periods_between_trials = 64;
-// The sender does not see what bypassing costs the reader, so it must win clearly.
-constexpr double bypass_margin = 2;
+// The sender does not see what bypassing costs the reader, so it must win clearly: by so many ticks
+// a byte, as fetching the source adds the same to both ways.
+constexpr double bypass_margin = 0.28;
 
 void copy_bypassing_cache(const Data& from, Count offset, Count size, std::byte* to) {
   if (!from.layout) return copy_past_cache(to, from.base + offset, size);
@@ -50,7 +51,7 @@ void OutboundCopier::end_period() {
   // Noise only ever adds time, so an estimate falls at once and rises slowly.
   double& estimate = ticks_per_byte_[bypass_];
   estimate = on_trial_ || estimate == 0 ? cost : std::min(cost, 1.5 * estimate);
-  const bool bypass_wins = ticks_per_byte_[true] * bypass_margin < ticks_per_byte_[false];
+  const bool bypass_wins = ticks_per_byte_[true] + bypass_margin < ticks_per_byte_[false];
   if (std::exchange(on_trial_, false)) {
     bypass_ = bypass_wins;
     periods_until_trial_ = periods_between_trials;
