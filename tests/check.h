@@ -49,4 +49,12 @@ static inline unsigned test_random(void) {
   return (unsigned)(state >> 33);
 }
 
+static inline MPI_Group group_of_one(MPI_Comm comm, int member) {
+  MPI_Group all, one;
+  OK(MPI_Comm_group(comm, &all));
+  OK(MPI_Group_incl(all, 1, &member, &one));
+  OK(MPI_Group_free(&all));
+  return one;
+}
+
 #endif

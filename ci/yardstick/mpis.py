@@ -23,6 +23,12 @@ class Mpi:
     sets: dict[str, tuple[str, dict[str, str]]]
     env: dict[str, str] = field(default_factory=dict)
 
+    def build(self, program: str, folder: Path | str) -> Path:
+        binary = Path(folder, f"{program}-{self.name}")
+        subprocess.run([self.compiler, "-O2", "-w", HERE / f"{program}.c", "-o", binary],
+                       env={**os.environ, **COMMON_ENV}, check=True)
+        return binary
+
 
 def peers() -> list[Mpi]:
     for name, package in PACKAGES.items():

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "core/base/pages.hpp"
 #include "core/engine/node_heap.hpp"
 #include "core/launch/settings.hpp"
 
@@ -30,11 +31,6 @@ int cores_in_cgroup_quota() {
 }
 
 }  // namespace
-
-std::size_t whole_pages(std::size_t bytes) {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  return (bytes + page - 1) / page * page;
-}
 
 const FutexWord& BoardSeat::liveness_word() const {
   return reinterpret_cast<const FutexWord&>(liveness.__data.__lock);

@@ -95,6 +95,4 @@ extern constinit Board board;
 // Makes a peer's service thread look for work, in case its program is computing.
 void prod(const Peer& peer);
 
-std::size_t whole_pages(std::size_t bytes);
-
 }  // namespace bulkhead

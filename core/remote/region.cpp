@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/base/pages.hpp"
 #include "core/engine/node_heap.hpp"
 #include "core/engine/notice.hpp"
 
@@ -29,11 +30,6 @@ auto region_position(std::uint32_t key) {
   return std::lower_bound(
       all_regions().begin(), all_regions().end(), key,
       [](const KeyedRegion& entry, std::uint32_t wanted) { return entry.key < wanted; });
-}
-
-std::size_t whole_pages(std::size_t bytes) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  return (bytes + page - 1) / page * page;
 }
 
 bool all_fit_cpu_atomics(const Access& access, std::byte* base) {

@@ -9,6 +9,7 @@
 #include <map>
 #include <vector>
 
+#include "core/base/pages.hpp"
 #include "core/engine/node_heap.hpp"
 
 namespace bulkhead::remote {
@@ -19,8 +20,6 @@ constexpr std::size_t shareable_file_bytes = std::size_t{1} << 57;  // Past ever
 constexpr std::size_t smallest_class = 64;
 constexpr std::size_t largest_class = std::size_t{1} << 20;
 constexpr std::size_t most_idle_bytes = std::size_t{8} << 20;
-
-std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 
 // There an untouched shared page is not reserved as a private one is, and could raise SIGBUS.
 bool overcommit_is_strict() {

@@ -59,48 +59,55 @@ Status fill_scatter(Plan& plan, const BlocksArgument& all, const BufferArgument&
   return plan_scatter(plan, buffers.all, buffers.own, root, all.is_even());
 }
 
+// These two check the buffers, with or without a plan, and pass them to `go_on`.
+template <class GoOn>
+Status with_allgather_buffers(const Communicator& comm, const BufferArgument& own,
+                              Result<Blocks> all, GoOn go_on) {
+  if (!all) return all.status();
+  Result<Data> data = check_own_block(own, *all, comm);
+  return data ? go_on(*data, *all) : data.status();
+}
+
+template <class Check, class GoOn>
+Status with_alltoall_buffers(const Communicator& comm, const BlocksArgument& sent,
+                             const BlocksArgument& received, Check check, GoOn go_on) {
+  Result<Blocks> out = check(received);
+  if (!out) return out.status();
+  if (is_in_place(sent.base, comm)) return go_on(nullptr, *out);
+  Result<Blocks> in = check(sent);
+  if (!in) return in.status();
+  const int rank = comm.is_inter() ? 0 : comm.rank();
+  BULKHEAD_TRY(check_apart((*in)[rank], (*out)[rank]));
+  return go_on(&*in, *out);
+}
+
 Status fill_allgather(Plan& plan, const BufferArgument& own, const BlocksArgument& all) {
-  Result<Blocks> blocks = all.check(plan);
-  if (!blocks) return blocks.status();
-  Result<Data> data = check_own_block(own, *blocks, plan.comm());
-  return data ? plan_allgather(plan, *data, *blocks) : data.status();
+  return with_allgather_buffers(
+      plan.comm(), own, all.check(plan),
+      [&](Data data, const Blocks& blocks) { return plan_allgather(plan, data, blocks); });
 }
 
 Status run_allgather(Communicator& comm, const BufferArgument& own, const BlocksArgument& all) {
-  Result<Blocks> blocks = all.check_even(comm);
-  if (!blocks) return blocks.status();
-  Result<Data> data = check_own_block(own, *blocks, comm);
-  return data ? bulkhead::allgather(comm, *data, *blocks) : data.status();
+  return with_allgather_buffers(
+      comm, own, all.check_even(comm),
+      [&](Data data, const Blocks& blocks) { return bulkhead::allgather(comm, data, blocks); });
 }
 
-Status check_own_blocks_apart(const Blocks& in, const Blocks& out, const Communicator& comm) {
-  const int rank = comm.is_inter() ? 0 : comm.rank();
-  return check_apart(in[rank], out[rank]);
+Status fill_alltoall(Plan& plan, const BlocksArgument& sent, const BlocksArgument& received) {
+  return with_alltoall_buffers(
+      plan.comm(), sent, received, [&](const BlocksArgument& each) { return each.check(plan); },
+      [&](const Blocks* in, const Blocks& out) { return plan_alltoall(plan, in, out); });
 }
 
 Status run_alltoall(Communicator& comm, const BlocksArgument& sent,
                     const BlocksArgument& received) {
-  Result<Blocks> out = received.check_even(comm);
-  if (!out) return out.status();
-  if (is_in_place(sent.base, comm)) {
-    return collective(comm, Form::blocking, nullptr,
-                      [&](Plan& plan) { return plan_alltoall(plan, nullptr, *out); });
-  }
-  Result<Blocks> in = sent.check_even(comm);
-  if (!in) return in.status();
-  BULKHEAD_TRY(check_own_blocks_apart(*in, *out, comm));
-  return bulkhead::alltoall(comm, *in, *out);
-}
-
-Status fill_alltoall(Plan& plan, const BlocksArgument& sent, const BlocksArgument& received) {
-  const Communicator& comm = plan.comm();
-  Result<Blocks> out = received.check(plan);
-  if (!out) return out.status();
-  if (is_in_place(sent.base, comm)) return plan_alltoall(plan, nullptr, *out);
-  Result<Blocks> in = sent.check(plan);
-  if (!in) return in.status();
-  BULKHEAD_TRY(check_own_blocks_apart(*in, *out, comm));
-  return plan_alltoall(plan, &*in, *out);
+  return with_alltoall_buffers(
+      comm, sent, received, [&](const BlocksArgument& each) { return each.check_even(comm); },
+      [&](const Blocks* in, const Blocks& out) {
+        if (in) return bulkhead::alltoall(comm, *in, out);
+        return collective(comm, Form::blocking, nullptr,
+                          [&](Plan& plan) { return plan_alltoall(plan, nullptr, out); });
+      });
 }
 
 }  // namespace

@@ -19,9 +19,21 @@ namespace {
   return address && win->region.was_accessed(rank) ? address : nullptr;
 }
 
-[[gnu::always_inline]] inline void copy_word(void* to, const void* from, Count bytes) {
-  if (bytes == 8) return remote::copy_bytes(to, from, 8);
-  remote::copy_bytes(to, from, 4);
+enum class Direction : bool { to_target, from_target };
+
+template <Direction direction>
+[[gnu::always_inline]] inline bool move_word(void* origin, Count count, MPI_Datatype datatype,
+                                             int rank, Count displacement, MPI_Win win) {
+  Window* window = find_object<Window>(win);
+  const Datatype* type = find_object<Datatype>(datatype);
+  void* target = word_address(origin, count, type, rank, displacement, window);
+  if (!target) return false;
+  const Count bytes = count * type->size;
+  window->region.note_another_access(rank, true);
+  void* to = direction == Direction::to_target ? target : origin;
+  const void* from = direction == Direction::to_target ? origin : target;
+  bytes == 8 ? remote::copy_bytes(to, from, 8) : remote::copy_bytes(to, from, 4);
+  return true;
 }
 
 }  // namespace
@@ -30,30 +42,18 @@ namespace {
                                             MPI_Datatype origin_datatype, int target_rank,
                                             MPI_Aint target_disp, MPI_Count target_count,
                                             MPI_Datatype target_datatype, MPI_Win win) {
-  if (origin_datatype != target_datatype || origin_count != target_count) return false;
-  Window* window = find_object<Window>(win);
-  const Datatype* type = find_object<Datatype>(origin_datatype);
-  std::byte* to = word_address(origin_addr, origin_count, type, target_rank, target_disp, window);
-  if (!to) return false;
-  const Count bytes = origin_count * type->size;
-  window->region.note_another_access(target_rank, true);
-  copy_word(to, origin_addr, bytes);
-  return true;
+  return origin_datatype == target_datatype && origin_count == target_count &&
+         move_word<Direction::to_target>(const_cast<void*>(origin_addr), origin_count,
+                                         origin_datatype, target_rank, target_disp, win);
 }
 
 [[gnu::always_inline]] inline bool get_word(void* origin_addr, MPI_Count origin_count,
                                             MPI_Datatype origin_datatype, int target_rank,
                                             MPI_Aint target_disp, MPI_Count target_count,
                                             MPI_Datatype target_datatype, MPI_Win win) {
-  if (origin_datatype != target_datatype || origin_count != target_count) return false;
-  Window* window = find_object<Window>(win);
-  const Datatype* type = find_object<Datatype>(origin_datatype);
-  std::byte* from = word_address(origin_addr, origin_count, type, target_rank, target_disp, window);
-  if (!from) return false;
-  const Count bytes = origin_count * type->size;
-  window->region.note_another_access(target_rank, true);
-  copy_word(origin_addr, from, bytes);
-  return true;
+  return origin_datatype == target_datatype && origin_count == target_count &&
+         move_word<Direction::from_target>(origin_addr, origin_count, origin_datatype, target_rank,
+                                           target_disp, win);
 }
 
 [[gnu::always_inline]] inline bool add_to_word(const void* origin_addr, void* result_addr,

@@ -33,17 +33,9 @@ static int between_fences(int words, int choice) {
   return 1;
 }
 
-static MPI_Group group_of(int member) {
-  MPI_Group all, one;
-  OK(MPI_Comm_group(comm, &all));
-  OK(MPI_Group_incl(all, 1, &member, &one));
-  OK(MPI_Group_free(&all));
-  return one;
-}
-
 static int between_post_and_wait(int words, int choice) {
   const int to = (rank + choice) % size, from = (rank + size - choice) % size;
-  MPI_Group origin = group_of(from), target = group_of(to);
+  MPI_Group origin = group_of_one(comm, from), target = group_of_one(comm, to);
   const int ok = succeeds(MPI_Win_post(origin, 0, win)) &&
                  succeeds(MPI_Win_start(target, 0, win)) && put_words(words, to) &&
                  succeeds(MPI_Win_complete(win)) && succeeds(MPI_Win_wait(win));

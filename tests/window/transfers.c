@@ -10,19 +10,12 @@ typedef enum { by_fence, by_post, by_lock, by_lock_all, kinds } Synchronisation;
 
 static int next, previous;
 
-static MPI_Group group_of(int member) {
-  MPI_Group world, one;
-  OK(MPI_Comm_group(MPI_COMM_WORLD, &world));
-  OK(MPI_Group_incl(world, 1, &member, &one));
-  OK(MPI_Group_free(&world));
-  return one;
-}
-
 static void open_epoch(Synchronisation kind, MPI_Win win) {
   if (kind == by_fence) {
     OK(MPI_Win_fence(MPI_MODE_NOPRECEDE, win));
   } else if (kind == by_post) {
-    MPI_Group origins = group_of(previous), targets = group_of(next);
+    MPI_Group origins = group_of_one(MPI_COMM_WORLD, previous),
+              targets = group_of_one(MPI_COMM_WORLD, next);
     OK(MPI_Win_start(targets, 0, win));
     OK(MPI_Win_post(origins, 0, win));
     OK(MPI_Group_free(&origins));

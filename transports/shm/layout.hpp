@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "core/base/pages.hpp"
 #include "core/engine/board.hpp"
 #include "core/engine/transport.hpp"
 

@@ -12,6 +12,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/base/pages.hpp"
 #include "core/base/reserve.hpp"
 
 namespace bulkhead::ucx {
@@ -29,11 +30,9 @@ struct alignas(16) Label {
 
 const Label& label_of(void* block) { return static_cast<Label*>(block)[-1]; }
 
-std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
-
 void* from_reserve(std::size_t bytes, std::size_t alignment = alignof(Label)) {
   // Where UCX wants huge pages, it has other ways to try.
-  if (bytes > reserve_size || alignment > page_size()) return nullptr;
+  if (bytes > reserve_size || alignment > page_bytes()) return nullptr;
   alignment = std::max(alignment, sizeof(Label));
   auto* start = static_cast<std::byte*>(reserve.take(bytes + alignment));
   if (!start) return nullptr;
@@ -83,7 +82,7 @@ constexpr int plain_mapping = MAP_PRIVATE | MAP_ANONYMOUS;
 void* map_memory(void* at, std::size_t bytes, int access, int flags, int file, off_t offset) {
   void* mapped = mmap(at, bytes, access, flags, file, offset);
   if (mapped != MAP_FAILED || at || access != plain_access || flags != plain_mapping) return mapped;
-  void* block = zeroed(from_reserve(bytes, page_size()), bytes);
+  void* block = zeroed(from_reserve(bytes, page_bytes()), bytes);
   return block ? block : MAP_FAILED;
 }
 
@@ -165,7 +164,7 @@ class LoadedLibrary {
         lend_thread_storage(library.dlpi_tls_modid);
       }
       if (segment.p_type != PT_GNU_RELRO) continue;
-      const auto page_of = [](ElfW(Addr) address) { return address - address % page_size(); };
+      const auto page_of = [](ElfW(Addr) address) { return address - address % page_bytes(); };
       read_only_ = at<std::byte>(page_of(segment.p_vaddr));
       read_only_size_ = page_of(segment.p_vaddr + segment.p_memsz) - page_of(segment.p_vaddr);
     }
