@@ -30,6 +30,12 @@ int common_intent(Communicator& pool, int own) {
   return request.flag();
 }
 
+// A spare votes as it falls asleep, so its vote may be counted long after its death. If all have
+// finished, a second round makes every such death known.
+void call_roll_if_finished(Communicator& pool, int intent) {
+  if (intent & has_finished) common_intent(pool, has_finished);
+}
+
 void refuse_without_waiting(Communicator& comm) {
   const ReserveScope reserve;
   const Ref<AgreeRequest> refusal = make<AgreeRequest>();
@@ -132,7 +138,7 @@ Status Crew::repair() {
 }
 
 void Crew::disband() {
-  common_intent(*pool_, has_finished);
+  call_roll_if_finished(*pool_, common_intent(*pool_, has_finished));
   disbanded_ = finished_ = true;
   write_off_deaths();
 }
@@ -156,6 +162,7 @@ Status Crew::regroup() {
   // A spare learns here whether the seated have finished.
   const int intent = common_intent(*pool_, inner_ ? regroups : regroups | has_finished);
   if (!(intent & regroups)) {
+    call_roll_if_finished(*pool_, intent);
     disbanded_ = true;
     finished_ = (intent & has_finished) != 0;
     return fail(MPI_ERR_OTHER, "another rank has left without MPIX_Recovery_end");

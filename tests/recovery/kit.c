@@ -13,6 +13,7 @@
 // run: -n 3 -- spares_leave_despite_a_request
 // run: -n 3 -- a_lone_spare_reports_the_failure
 // run: -n 3 -- a_dead_spare_costs_nothing
+// run: -n 3 --inject kill:rank=2,point=agree_decided,nth=2 -- spare_dies_after_its_vote
 // run: -n 3 -- all_hear_of_a_small_buffer
 // run: -n 3 -- commit_against_end_is_an_error
 // run: -n 4 -- first_ranks_outlast_a_shrink
@@ -296,6 +297,13 @@ static void a_dead_spare_costs_nothing(void) {
   end();
 }
 
+// Its vote is counted at the end, so the others need not have noticed its death by then.
+static void spare_dies_after_its_vote(void) {
+  CHECK(begin(1, NULL, NULL));
+  commit_value();
+  end();
+}
+
 static void all_hear_of_a_small_buffer(void) {
   int values[3] = {1, 2, 3}, count;
   MPI_Count version;
@@ -376,6 +384,6 @@ MAIN(CASE(refuses_bad_input), CASE(restores_what_was_committed), CASE(spares_tak
      CASE(fails_when_spares_run_out), CASE(reports_lost_data), CASE(reports_that_all_holders_died),
      CASE(spares_leave_with_a_freed_communicator), CASE(spares_leave_with_finalize),
      CASE(spares_leave_despite_a_request), CASE(a_lone_spare_reports_the_failure),
-     CASE(a_dead_spare_costs_nothing), CASE(all_hear_of_a_small_buffer),
-     CASE(commit_against_end_is_an_error), CASE(first_ranks_outlast_a_shrink),
-     CASE(a_spare_uses_no_processor), CASE(memory_stays_flat))
+     CASE(a_dead_spare_costs_nothing), CASE(spare_dies_after_its_vote),
+     CASE(all_hear_of_a_small_buffer), CASE(commit_against_end_is_an_error),
+     CASE(first_ranks_outlast_a_shrink), CASE(a_spare_uses_no_processor), CASE(memory_stays_flat))
