@@ -15,29 +15,37 @@ class RetractionReply final : public Outgoing {
   explicit RetractionReply(std::uint64_t number) : number_(number) {}
 
   bool emit(Link& link) override {
-    if (link.send(Lane::data, {FrameKind::retracted, {number_}}, {}) != Sent::yes) return false;
+    if (link.send(Lane::data, {FrameKind::retracted, {number_, is_gone}}, {}) != Sent::yes)
+      return false;
     delete this;
     return true;
   }
   void on_link_closed() override { delete this; }
 
+  bool is_gone = false;
+
  private:
   std::uint64_t number_;
 };
 
-bool read_offer(std::span<const std::byte> payload, Offer& offer) {
-  if (payload.size() != sizeof offer) return false;
-  std::memcpy(&offer, payload.data(), sizeof offer);
-  return offer.size >= 0 && offer.number != 0;
+template <class Words>
+bool read_numbered(std::span<const std::byte> payload, Words& words) {
+  if (payload.size() != sizeof words) return false;
+  std::memcpy(&words, payload.data(), sizeof words);
+  return words.number != 0;
 }
 
 [[gnu::flatten]] bool deliver_eager(Link& from, const Envelope& envelope,
                                     std::span<const std::byte> payload) {
   Receive* receive = take_posted(envelope);
   const auto size = static_cast<Count>(payload.size());
-  if (!receive) return keep_arrival(from, envelope, {size, 0}, payload);
-  receive->take_whole(from.peer, envelope, payload);
-  return_credit(from, credit_cost(size));
+  if (receive) {
+    receive->take_whole(from.peer, envelope, payload);
+    return_credit(from, credit_cost(size));
+  } else if (!keep_arrival(from, envelope, {size, 0}, payload)) {
+    return false;
+  }
+  ++from.wholes_arrived;
   return true;
 }
 
@@ -51,11 +59,14 @@ bool deliver_offer(Link& from, const Envelope& envelope, const Offer& offer) {
 
 // If the offer has been accepted, the sender hears that first and ignores this answer. If a matched
 // probe holds it, the acceptance is still to come, and is the only answer.
-bool deliver_retraction(Link& from, const Envelope& envelope, const Offer& offer) {
-  if (is_reserved_offer(from.peer, offer.number)) return true;
-  auto* reply = new (std::nothrow) RetractionReply(offer.number);
+bool deliver_retraction(Link& from, const Envelope& envelope, const Retraction& retraction) {
+  const bool was_offered = retraction.ordinal == 0;
+  if (was_offered && is_reserved_offer(from.peer, retraction.number)) return true;
+  auto* reply = new (std::nothrow) RetractionReply(retraction.number);
   if (!reply) return false;
-  if (Arrival* arrival = find_offer(from.peer, envelope, offer.number)) {
+  Arrival* arrival = find_retracted(from.peer, envelope, retraction);
+  reply->is_gone = arrival || was_offered;
+  if (arrival) {
     remove_from_matching(*arrival);
     discard_message(arrival);
   }
@@ -71,11 +82,14 @@ bool deliver(Link& from, const Frame& frame, std::span<const std::byte> payload)
   }
   // A frame that makes no sense is dropped, as is one for a transfer that has ended.
   Offer offer{};
+  Retraction retraction{};
   switch (frame.kind) {
     case FrameKind::offer:
-      return !read_offer(payload, offer) || deliver_offer(from, envelope_of(frame), offer);
+      return !read_numbered(payload, offer) || offer.size < 0 ||
+             deliver_offer(from, envelope_of(frame), offer);
     case FrameKind::retract:
-      return !read_offer(payload, offer) || deliver_retraction(from, envelope_of(frame), offer);
+      return !read_numbered(payload, retraction) ||
+             deliver_retraction(from, envelope_of(frame), retraction);
     case FrameKind::accept:
       Send::on_accept(from, frame);
       return true;

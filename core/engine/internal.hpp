@@ -59,9 +59,13 @@ inline bool is_collective(Channel channel) {
 inline Count credit_cost(Count bytes) { return bytes + 128; }
 void return_credit(Link& link, Count cost);
 
-// The payload of an `offer` or a `retract` frame.
+// The payloads of an `offer` and a `retract` frame.
 struct Offer {
   Count size;
+  std::uint64_t number;
+};
+struct Retraction {
+  std::uint64_t ordinal;  // Of a message that went whole, or 0 for an offer.
   std::uint64_t number;
 };
 

@@ -174,6 +174,7 @@ Receive* take_posted(const Envelope& envelope) {
   arrival->envelope = envelope;
   arrival->sender = &from.peer;
   arrival->offer = offer;
+  if (offer.number == 0) arrival->ordinal = from.wholes_arrived + 1;
   if (!bytes.empty()) std::memcpy(arrival->bytes().data(), bytes.data(), bytes.size());
   mailbox->arrivals.push_back(*arrival);
   matcher.arrivals.insert(*arrival);
@@ -195,9 +196,11 @@ Arrival* find_arrival(Mailbox& mailbox, const Envelope& pattern) {
   return nullptr;
 }
 
-Arrival* find_offer(const Peer& sender, const Envelope& envelope, std::uint64_t number) {
+Arrival* find_retracted(const Peer& sender, const Envelope& envelope,
+                        const Retraction& retraction) {
   return matcher.arrivals.find(envelope.hash(), [&](const Arrival& arrival) {
-    return arrival.sender == &sender && arrival.offer.number == number;
+    return arrival.sender == &sender && arrival.ordinal == retraction.ordinal &&
+           (arrival.ordinal != 0 || arrival.offer.number == retraction.number);
   });
 }
 

@@ -14,7 +14,8 @@ struct RetiredRole;
 struct alignas(16) Arrival : Listed<Arrival>, Listed<ByEnvelopeRole> {
   Envelope envelope;
   Peer* sender = nullptr;
-  Offer offer{};  // Number 0: it is eager.
+  Offer offer{};              // Number 0: it is eager.
+  std::uint64_t ordinal = 0;  // Of an eager one, on its link.
 
   std::span<std::byte> bytes() {
     return {reinterpret_cast<std::byte*>(this + 1), static_cast<std::size_t>(offer.size)};
@@ -48,7 +49,7 @@ bool keep_arrival(Link& from, const Envelope& envelope, Offer offer,
                   std::span<const std::byte> bytes);
 // The oldest that matches; `pattern` may have wildcards.
 Arrival* find_arrival(Mailbox& mailbox, const Envelope& pattern);
-Arrival* find_offer(const Peer& sender, const Envelope& envelope, std::uint64_t number);
+Arrival* find_retracted(const Peer& sender, const Envelope& envelope, const Retraction& retraction);
 void remove_from_matching(Arrival& arrival);
 // The same for a matched probe, which keeps it for later.
 void reserve_arrival(Arrival& arrival);

@@ -57,9 +57,6 @@ class Transfer : public Request,
   const Envelope& envelope() const { return envelope_; }
   std::uint64_t number() const { return number_; }
 
-  static void* operator new(std::size_t size);
-  static void operator delete(void* block, std::size_t size);
-
  protected:
   // False if it has already completed.
   bool open(const Data& data, const Address& address, int source);
@@ -82,8 +79,14 @@ class Transfer : public Request,
   std::uint64_t remote_number_ = 0;
   int verdict_ = MPI_SUCCESS;
   bool ending_ = false;
+  bool has_succeeded_ = false;  // And is in flight again only to learn if it can be cancelled.
   bool is_send_;
 };
+
+// Like `make<Kind>()` for a `Send` or a `Receive`, but takes a finished one without constructing it
+// anew, since `malloc` would cost a tenth of a small message. May throw.
+template <class Kind>
+Ref<Kind> recycled();
 
 class Send : public Transfer {
  public:
@@ -92,14 +95,21 @@ class Send : public Transfer {
   // Failures, shortage included, show at completion.
   void post(const Data& data, const Address& to, SendMode mode = SendMode::standard,
             bool may_hold = false);
+  // The same in standard mode, for the program: tries `try_send` first, and may be held back.
+  void post_quickly(const Data& data, const Address& to);
+  // Also takes back a message that left whole, if no receive has it yet. The send is then in flight
+  // again until the receiver has answered.
   Status cancel() override;
+  bool is_being_cancelled() const {
+    return in_flight() && (step_ == Step::retracting || step_ == Step::retracted);
+  }
 
   // For `deliver`.
   static void on_accept(Link& from, const Frame& frame);
   static void on_retracted(Link& from, const Frame& frame);
 
  private:
-  enum class Step : std::uint8_t { envelope, offered, retracting, retracted, body };
+  enum class Step : std::uint8_t { envelope, whole, offered, retracting, retracted, body };
 
   bool emit(Link& link) override;
   Sent emit_envelope(Link& link);
@@ -107,6 +117,7 @@ class Send : public Transfer {
   Sent emit_retraction(Link& link);
   Sent emit_body(Link& link);
 
+  std::uint64_t ordinal_ = 0;  // Among the messages that left whole on its link.
   Step step_ = Step::envelope;
   SendMode mode_ = SendMode::standard;
   bool may_hold_ = false;
@@ -115,8 +126,6 @@ class Send : public Transfer {
 class Receive : public Transfer, public Listed<PostedRole> {
  public:
   Receive() { is_send_ = false; }
-  // Like `make<Receive>()`, but recycles finished ones without constructing them anew. May throw.
-  static Ref<Receive> recycled();
 
   // Failures show at completion.
   void post(const Data& data, const Address& from);
@@ -147,9 +156,6 @@ class Receive : public Transfer, public Listed<PostedRole> {
   bool consumes_ = false;
 
  private:
-  class Recyclable;
-  friend void release_pooled_transfers();
-
   bool emit(Link& link) override;
   void leave_matching() override;
   void match(Peer& sender, const Envelope& envelope, Count size);

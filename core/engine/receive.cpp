@@ -71,6 +71,7 @@ constinit bool round_is_due = false;
     if (glance == Glance::other || board.crowded()) return false;
   }
   completion = {.source = from.rank, .tag = from.tag, .bytes = into.bytes};
+  ++link->wholes_arrived;
   ++message_counters.messages_received;
   message_counters.bytes_received += into.bytes;
   return_credit(*link, credit_cost(into.bytes));

@@ -44,6 +44,11 @@ class Request : public Object {
   }
   // May destroy the request.
   void complete(int error = MPI_SUCCESS);
+  // In place of both, for a success that nobody can be waiting for yet.
+  void complete_at_once() {
+    phase_ = Phase::completed;
+    completion = {};
+  }
   // After the user has collected the result.
   void make_inactive() { phase_ = Phase::inactive; }
 

@@ -25,6 +25,7 @@ Sent send_eagerly(Link& link, const Envelope& envelope, const Data& data, bool m
                               {{data.base, data.layout, data.bytes}, 0, data.bytes, may_hold});
   if (sent == Sent::yes) {
     link.credit -= credit_cost(data.bytes);
+    ++link.wholes_sent;
     count_sent(data.bytes);
   }
   return sent;
@@ -55,13 +56,24 @@ Status send(const Data& data, const Address& to, SendMode mode) {
 }
 
 void Send::post(const Data& data, const Address& to, SendMode mode, bool may_hold) {
-  if (!open(data, to, to.comm.rank())) return;
   step_ = Step::envelope;
+  ordinal_ = 0;
+  if (!open(data, to, to.comm.rank())) return;
   mode_ = mode;
   may_hold_ = may_hold;
   Link* link = link_to(*peer_);
   if (!link) return abort(class_for_unlinked(*peer_));
   send_in_order(*link, *this);
+}
+
+void Send::post_quickly(const Data& data, const Address& to) {
+  if (!try_send(data, to, true)) return post(data, to, SendMode::standard, true);
+  if (scope.get() != &to.comm) scope = retain(to.comm);
+  envelope_ = envelope_for(to, to.comm.rank());
+  peer_ = &peer_at(to);
+  ordinal_ = peer_->link->wholes_sent;
+  step_ = Step::whole;
+  complete_at_once();
 }
 
 bool Send::emit(Link& link) {
@@ -80,7 +92,10 @@ bool Send::emit(Link& link) {
 Sent Send::emit_envelope(Link& link) {
   if (mode_ == SendMode::standard && may_go_eagerly(link, data_.bytes)) {
     const Sent sent = send_eagerly(link, envelope_, data_, may_hold_);
-    if (sent == Sent::yes) finish();
+    if (sent != Sent::yes) return sent;
+    ordinal_ = link.wholes_sent;
+    step_ = Step::whole;
+    finish();
     return sent;
   }
   take_number();
@@ -109,9 +124,9 @@ void Send::emit_head(Link& link) {
 }
 
 Sent Send::emit_retraction(Link& link) {
-  const Offer offer{data_.bytes, number_};
+  const Retraction retraction{ordinal_, number_};
   const Sent sent = link.send(Lane::data, frame_for(FrameKind::retract, envelope_),
-                              Payload::raw(&offer, sizeof offer));
+                              Payload::raw(&retraction, sizeof retraction));
   if (sent != Sent::yes) return sent;
   Listed<Outgoing>::unlink();
   step_ = Step::retracted;
@@ -137,7 +152,7 @@ Sent Send::emit_body(Link& link) {
 
 void Send::on_accept(Link& from, const Frame& frame) {
   auto* send = static_cast<Send*>(numbered(frame.words[0], from.peer, true));
-  if (!send || send->step_ == Step::body || send->step_ == Step::envelope) return;
+  if (!send || send->step_ == Step::body || send->ordinal_ != 0) return;
   send->Listed<Outgoing>::unlink();
   send->step_ = Step::body;
   send->remote_number_ = frame.words[1];
@@ -154,11 +169,21 @@ void Send::on_accept(Link& from, const Frame& frame) {
 void Send::on_retracted(Link& from, const Frame& frame) {
   auto* send = static_cast<Send*>(numbered(frame.words[0], from.peer, true));
   if (!send || send->step_ != Step::retracted) return;
-  send->completion.cancelled = true;
+  send->completion.cancelled = frame.words[1] != 0;
   send->finish();
 }
 
 Status Send::cancel() {
+  if (step_ == Step::whole && peer_->link && !comm().revoked()) {
+    begin();
+    transfers_in_flight().push_back(*this);
+    has_succeeded_ = true;
+    ending_ = false;
+    verdict_ = MPI_SUCCESS;
+    number_ = 0;
+    take_number();
+    step_ = Step::offered;
+  }
   if (!in_flight() || ending_) return {};
   if (step_ == Step::envelope) {
     completion.cancelled = true;

@@ -13,67 +13,57 @@ BorrowedList<Transfer, InFlightRole> in_flight_transfers;
 HashChains<Transfer, NumberedRole, hash_numbered> numbered_transfers;
 constinit std::uint64_t numbers_given = 0;
 
-// Freed requests, kept because `malloc` would cost a tenth of a small message.
-struct PooledBlock {
-  PooledBlock* next;
-};
-constexpr std::size_t pooled_size = std::max(sizeof(Send), sizeof(Receive));
 #ifdef __SANITIZE_ADDRESS__
-constexpr std::size_t pool_limit = 0;
+constexpr std::size_t most_spares = 0;
 #else
-constexpr std::size_t pool_limit = 4096;
+constexpr std::size_t most_spares = 4096;
 #endif
-constinit PooledBlock* transfer_pool = nullptr;
-constinit std::size_t pooled_count = 0;
 
-}  // namespace
-
-void* Transfer::operator new(std::size_t size) {
-  if (size > pooled_size || !transfer_pool) return ::operator new(std::max(size, pooled_size));
-  --pooled_count;
-  return std::exchange(transfer_pool, transfer_pool->next);
-}
-
-void Transfer::operator delete(void* block, std::size_t size) {
-  if (size > pooled_size || pooled_count == pool_limit) return ::operator delete(block);
-  ++pooled_count;
-  transfer_pool = ::new (block) PooledBlock{transfer_pool};
-}
-
-class Receive::Recyclable final : public Receive {
+template <class Kind>
+class Recyclable final : public Kind {
  public:
-  Recyclable() { ends_plainly = true; }
+  Recyclable() { this->ends_plainly = true; }
 
-  static inline constinit Recyclable* spares = nullptr;
-  static inline constinit std::size_t spare_count = 0;
-  Recyclable* next_spare = nullptr;
+  static Ref<Kind> take() {
+    if (!spares_) [[unlikely]]
+      return make<Recyclable>();
+    --spare_count_;
+    return Ref<Kind>::adopt(std::exchange(spares_, spares_->next_spare_));
+  }
+  static void release_spares() {
+    for (; spares_; --spare_count_) delete std::exchange(spares_, spares_->next_spare_);
+  }
 
  private:
   void dispose() override {
-    if (spare_count == pool_limit) {
+    if (spare_count_ == most_spares) {
       delete this;
       return;
     }
-    add_reference();
-    layout_ = nullptr;
-    scope = nullptr;
-    next_spare = std::exchange(spares, this);
-    ++spare_count;
+    this->add_reference();
+    this->layout_ = nullptr;
+    this->scope = nullptr;
+    next_spare_ = std::exchange(spares_, this);
+    ++spare_count_;
   }
+
+  static inline constinit Recyclable* spares_ = nullptr;
+  static inline constinit std::size_t spare_count_ = 0;
+  Recyclable* next_spare_ = nullptr;
 };
 
-Ref<Receive> Receive::recycled() {
-  if (!Recyclable::spares) [[unlikely]]
-    return make<Recyclable>();
-  --Recyclable::spare_count;
-  return Ref<Receive>::adopt(std::exchange(Recyclable::spares, Recyclable::spares->next_spare));
+}  // namespace
+
+template <class Kind>
+Ref<Kind> recycled() {
+  return Recyclable<Kind>::take();
 }
+template Ref<Send> recycled();
+template Ref<Receive> recycled();
 
 void release_pooled_transfers() {
-  while (Receive::Recyclable::spares) delete Receive::recycled().release();
-  for (; transfer_pool; --pooled_count) {
-    ::operator delete(std::exchange(transfer_pool, transfer_pool->next));
-  }
+  Recyclable<Send>::release_spares();
+  Recyclable<Receive>::release_spares();
 }
 
 BorrowedList<Transfer, InFlightRole>& transfers_in_flight() { return in_flight_transfers; }
@@ -89,7 +79,7 @@ bool Transfer::open(const Data& data, const Address& address, int source) {
   moved_ = 0;
   number_ = 0;
   verdict_ = MPI_SUCCESS;
-  ending_ = false;
+  ending_ = has_succeeded_ = false;
 
   if (communicator.revoked()) [[unlikely]] {
     complete(MPIX_ERR_REVOKED);
@@ -134,7 +124,7 @@ void Transfer::give_back() {
 [[gnu::noinline]] void Transfer::abort(int code) {
   if (!in_flight()) return;
   leave_matching();
-  verdict_ = code;
+  verdict_ = has_succeeded_ ? MPI_SUCCESS : code;
   if (outstanding > 0 && peer_->link) {
     // The link may give everything back at once; we finish below.
     ending_ = false;

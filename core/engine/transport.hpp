@@ -24,8 +24,8 @@ enum class FrameKind : std::uint8_t {
   accept,     // The receiver asks for that body.
   body,       // A piece of it.
   head,       // A piece that follows the offer unasked.
-  retract,    // The sender cancels an offer.
-  retracted,  // The offer is gone, unmatched.
+  retract,    // The sender cancels a message.
+  retracted,  // The answer: whether it is gone, unmatched.
   credit,
   notice,  // A piece of a message on the recovery lane.
   remote_memory,
@@ -119,6 +119,9 @@ class Link : public Listed<Link> {
   BorrowedList<Outgoing> bodies;  // Large bodies, which must not hold up envelopes.
   Count credit;                   // Bytes that may still go out unasked.
   Count credit_owed = 0;
+  // Both ends count the whole messages, so that a cancellation can name one.
+  std::uint64_t wholes_sent = 0;
+  std::uint64_t wholes_arrived = 0;
   std::uint64_t head_taker = 0;  // The receive that was waiting for the latest offer.
 };
 

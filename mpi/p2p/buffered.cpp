@@ -42,8 +42,17 @@ class BufferedSend final : public CopiedSend, BufferEntry, RequestListener {
     buffer.entries.push_back(*this);
   }
 
+  // Completes with the outcome of a cancellation.
+  Request* canceller = nullptr;
+
  private:
   void on_complete(Request& /*request*/) override {
+    if (canceller) {
+      canceller->completion.cancelled = completion.cancelled;
+      std::exchange(canceller, nullptr)->complete();
+    }
+    if (!BufferEntry::linked()) return;
+    drop_copy();
     buffer_->used -= bytes();
     BufferEntry::unlink();
     buffer_->complete_flushes();
@@ -119,19 +128,59 @@ Status detach_from(Ref<SendBuffer>& place, void*& address, Count& size) {
   return flush_buffer(buffer.get());
 }
 
+Result<Ref<SendBuffer>> buffer_with_room(const Communicator& comm, Count bytes) {
+  Ref<SendBuffer> buffer = retain(buffer_for(comm));
+  if (!buffer) return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
+  while (!buffer->has_room(bytes)) {
+    if (progress()) continue;
+    return fail(MPI_ERR_BUFFER, "the message has %ld bytes, but %ld of the buffer's %ld are free",
+                bytes, buffer->size - buffer->used, buffer->size);
+  }
+  return buffer;
+}
+
 }  // namespace
 
 Status buffered_send(Data data, const Address& to) {
   if (to.rank == MPI_PROC_NULL) return {};
-  const Ref<SendBuffer> buffer = retain(buffer_for(to.comm));
-  if (!buffer) return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
-  while (!buffer->has_room(data.bytes)) {
-    if (progress()) continue;
-    return fail(MPI_ERR_BUFFER, "the message has %ld bytes, but %ld of the buffer's %ld are free",
-                data.bytes, buffer->size - buffer->used, buffer->size);
+  Result<Ref<SendBuffer>> buffer = buffer_with_room(to.comm, data.bytes);
+  if (buffer && !try_send(data, to)) make<BufferedSend>(data, **buffer)->post_copy(to);
+  return buffer.status();
+}
+
+Status BufferedRequest::post(const Data& data, const Address& to) {
+  scope = retain(to.comm);
+  if (is_doomed(to) || to.rank == MPI_PROC_NULL) {
+    message_ = make<Send>();
+    message_->post(data, to);
+    complete_at_once();
+    completion = message_->completion;
+    return {};
   }
-  if (!try_send(data, to)) make<BufferedSend>(data, *buffer)->post_copy(to);
+  Result<Ref<SendBuffer>> buffer = buffer_with_room(to.comm, data.bytes);
+  BULKHEAD_TRY(buffer.status());
+  const auto message = make<BufferedSend>(data, **buffer);
+  message_ = message;
+  message->post_copy(to);
+  complete_at_once();
   return {};
+}
+
+Status BufferedRequest::cancel() {
+  if (in_flight()) return {};
+  BULKHEAD_TRY(message_->cancel());
+  completion.cancelled = message_->completion.cancelled;
+  if (!message_->is_being_cancelled()) return {};
+  begin();
+  static_cast<BufferedSend&>(*message_).canceller = this;
+  return {};
+}
+
+Status BufferedRequest::query() {
+  if (completion.error == MPI_SUCCESS) return {};
+  const Status status = message_->query();
+  completion.error = status.code;
+  return status;
 }
 
 namespace api {

@@ -31,7 +31,7 @@ class Exchange final : public Request, RequestListener {
   }
 
   Status cancel() override {
-    BULKHEAD_TRY(send_->cancel());
+    if (send_->in_flight()) BULKHEAD_TRY(send_->cancel());
     return receive_->cancel();
   }
   Status interruption() override {
@@ -82,7 +82,7 @@ Status sendrecv_replace(void* buf, Count count, Datatype& datatype, int dest, in
 Status isendrecv(const void* sendbuf, Count sendcount, Datatype& sendtype, int dest, int sendtag,
                  void* recvbuf, Count recvcount, Datatype& recvtype, int source, int recvtag,
                  Communicator& comm, Ref<Request>& request) {
-  const auto send = make<Send>();
+  const auto send = recycled<Send>();
   const auto exchange = make<Exchange>(comm, send);
   exchange->post_receive(Data::of(recvbuf, recvcount, recvtype), {comm, source, recvtag});
   send->post(Data::of(sendbuf, sendcount, sendtype), {comm, dest, sendtag});

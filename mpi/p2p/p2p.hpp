@@ -7,9 +7,6 @@
 
 namespace bulkhead {
 
-// Stands for every send that was complete at once, so that those allocate nothing.
-Ref<Request> finished_send();
-
 // After a death a wait can end without polling, yet must see what living senders have sent.
 inline void advance_before_giving_up() {
   if (!known_deaths().empty()) [[unlikely]]
@@ -24,6 +21,17 @@ inline bool is_doomed(const Address& to) {
 // Copies the data and returns; the copy counts against the buffer that applies to `to.comm`.
 Status buffered_send(Data data, const Address& to);
 
+// The request of a buffered send. It is complete at once, and can still be cancelled.
+class BufferedRequest : public Request {
+ public:
+  Status post(const Data& data, const Address& to);
+  Status cancel() override;
+  Status query() override;
+
+ private:
+  Ref<Send> message_;
+};
+
 // A send of a private copy of the data.
 class CopiedSend : public Send {
  public:
@@ -32,6 +40,7 @@ class CopiedSend : public Send {
   }
   void post_copy(const Address& to) { post(Data::raw(copy_.get(), bytes_), to); }
   Count bytes() const { return bytes_; }
+  void drop_copy() { copy_.reset(); }
 
  private:
   std::unique_ptr<std::byte[]> copy_;

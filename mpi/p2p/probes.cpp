@@ -97,7 +97,7 @@ Status mrecv(void* buf, Count count, Datatype& datatype, Held<MatchedMessage> me
 
 Status imrecv(void* buf, Count count, Datatype& datatype, Held<MatchedMessage> message,
               Ref<Request>& request) {
-  const auto receive = make<Receive>();
+  const auto receive = recycled<Receive>();
   receive_reserved(*receive, Data::of(buf, count, datatype), message);
   request = receive;
   return {};

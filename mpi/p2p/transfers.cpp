@@ -4,15 +4,6 @@
 namespace bulkhead {
 namespace {
 
-struct FinishedSend final : Request {
-  FinishedSend() {
-    ends_plainly = true;
-    begin();
-    complete();
-  }
-  Status cancel() override { return {}; }
-};
-
 // The arguments of a persistent request.
 template <class Base>
 class Persistent : public Base {
@@ -36,9 +27,8 @@ class PersistentSend final : public Persistent<Send> {
  public:
   using Persistent::Persistent;
   Status start() override {
-    if (mode == SendMode::standard && try_send(data, address, true)) {
-      begin();
-      complete();
+    if (mode == SendMode::standard) {
+      post_quickly(data, address);
     } else {
       post(data, address, mode, true);
     }
@@ -46,19 +36,10 @@ class PersistentSend final : public Persistent<Send> {
   }
 };
 
-class PersistentBufferedSend final : public Persistent<Send> {
+class PersistentBufferedSend final : public Persistent<BufferedRequest> {
  public:
   using Persistent::Persistent;
-  Status start() override {
-    if (is_doomed(address)) {
-      post(data, address);
-      return {};
-    }
-    BULKHEAD_TRY(buffered_send(data, address));
-    begin();
-    complete();
-    return {};
-  }
+  Status start() override { return post(data, address); }
 };
 
 class PersistentReceive final : public Persistent<Receive> {
@@ -70,19 +51,7 @@ class PersistentReceive final : public Persistent<Receive> {
   }
 };
 
-Ref<Request> start_send(Data data, const Address& to, SendMode mode) {
-  auto request = make<Send>();
-  request->ends_plainly = true;
-  request->post(data, to, mode, true);
-  return request;
-}
-
 }  // namespace
-
-Ref<Request> finished_send() {
-  static FinishedSend request;
-  return retain<Request>(request);
-}
 
 namespace api {
 
@@ -113,29 +82,31 @@ Status recv(void* buf, Count count, Datatype& datatype, int source, int tag, Com
 
 Status isend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
              Communicator& comm, Ref<Request>& request) {
-  const Data data = Data::of(buf, count, datatype);
-  const Address to{comm, dest, tag};
-  request = try_send(data, to, true) ? finished_send() : start_send(data, to, SendMode::standard);
+  auto send = recycled<Send>();
+  send->post_quickly(Data::of(buf, count, datatype), {comm, dest, tag});
+  request = std::move(send);
   return {};
 }
 
 Status issend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
               Communicator& comm, Ref<Request>& request) {
-  request = start_send(Data::of(buf, count, datatype), {comm, dest, tag}, SendMode::synchronous);
+  auto send = recycled<Send>();
+  send->post(Data::of(buf, count, datatype), {comm, dest, tag}, SendMode::synchronous, true);
+  request = std::move(send);
   return {};
 }
 
 Status ibsend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
               Communicator& comm, Ref<Request>& request) {
-  const Data data = Data::of(buf, count, datatype);
-  const Address to{comm, dest, tag};
-  request = is_doomed(to) ? start_send(data, to, SendMode::standard) : finished_send();
-  return is_doomed(to) ? Status{} : buffered_send(data, to);
+  auto send = make<BufferedRequest>();
+  BULKHEAD_TRY(send->post(Data::of(buf, count, datatype), {comm, dest, tag}));
+  request = std::move(send);
+  return {};
 }
 
 Status irecv(void* buf, Count count, Datatype& datatype, int source, int tag, Communicator& comm,
              Ref<Request>& request) {
-  auto receive = Receive::recycled();
+  auto receive = recycled<Receive>();
   receive->post(Data::of(buf, count, datatype), {comm, source, tag});
   request = std::move(receive);
   return {};
