@@ -1,5 +1,6 @@
 #include "collectives/collectives.hpp"
 
+#include "collectives/call_check.hpp"
 #include "collectives/operations.hpp"
 #include "collectives/state.hpp"
 
@@ -37,7 +38,7 @@ Status run_without_plan(Communicator& comm, const SharedTask& task) {
 }
 
 bool has_nothing_to_do(const Communicator& comm, Count bytes) {
-  return bytes == 0 && !comm.is_inter();
+  return bytes == 0 && !comm.is_inter() && !calls_are_checked();
 }
 
 // The same for a reduction in which each member gives `blocks` times the count.

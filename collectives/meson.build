@@ -1,6 +1,6 @@
 parts += static_library('collectives',
-  files('alltoall.cpp', 'broadcast.cpp', 'choice.cpp', 'collectives.cpp', 'derive.cpp',
-    'gather.cpp', 'introduction.cpp', 'operations.cpp', 'pair_operation.cpp', 'plan.cpp', 'reduce.cpp',
+  files('alltoall.cpp', 'broadcast.cpp', 'call_check.cpp', 'choice.cpp', 'collectives.cpp',
+    'derive.cpp', 'gather.cpp', 'introduction.cpp', 'operations.cpp', 'pair_operation.cpp', 'plan.cpp', 'reduce.cpp',
     'reduce_scatter.cpp', 'runner.cpp', 'scan.cpp', 'scratch.cpp', 'shared_operation.cpp',
     'stage.cpp', 'state.cpp', 'team.cpp'),
   dependencies: [internal], kwargs: one_unit)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "collectives/algorithms.hpp"
+#include "collectives/call_check.hpp"
 #include "collectives/state.hpp"
 
 namespace bulkhead {
@@ -34,6 +35,24 @@ void swap_with_remote_leader(Plan& plan, Data own, Data theirs) {
   plan.receive(remote_leader, theirs);
   plan.send(remote_leader, own);
   plan.end_round();
+}
+
+void check_rooted(Plan& plan, CollectiveCall call, Data own, const Blocks& all) {
+  call.sent = own.bytes;
+  if (call.root == plan.comm().rank()) call.received = all.block_bytes();
+  check_call(plan, call);
+}
+
+Status bind_reduction(Plan& plan, CollectiveCall call, const Reduction& reduction) {
+  call.sent = reduction.count * reduction.type.size;
+  call.operation = &reduction.operation;
+  check_call(plan, call);
+  return plan.bind(reduction.operation, reduction.type);
+}
+
+// One member's own sizes differ. A check will tell all of them.
+Status refuse_sizes(const Plan& plan) {
+  return calls_are_checked() ? Status{} : explain_collective(plan.comm(), MPI_ERR_TRUNCATE);
 }
 
 // A reduction's buffers in packed form.
@@ -77,6 +96,7 @@ Data reduce_own_group(Plan& plan, const std::byte* in, Count bytes) {
 }  // namespace
 
 Status plan_barrier(Plan& plan) {
+  check_call(plan, {"barrier"});
   if (!plan.comm().is_inter()) {
     return with_best_team(plan, 1, [&](const Team& team) { barrier_in(plan, team); });
   }
@@ -88,6 +108,7 @@ Status plan_barrier(Plan& plan) {
 }
 
 Status plan_bcast(Plan& plan, Data data, int root) {
+  check_call(plan, {"bcast", root, data.bytes});
   plan.expect_exact_sizes();
   if (!plan.comm().is_inter()) {
     return with_best_team(plan, data.bytes,
@@ -106,6 +127,7 @@ Status plan_bcast(Plan& plan, Data data, int root) {
 Status plan_gather(Plan& plan, Data own, const Blocks& all, int root, bool even) {
   const Communicator& comm = plan.comm();
   if (!comm.is_inter()) {
+    even ? check_rooted(plan, {"gather", root}, own, all) : check_call(plan, {"gatherv", root});
     gather_in(plan, Team::plain(comm), own, all, root, even);
   } else if (root == MPI_ROOT) {
     for (int rank = 0; rank < comm.partners().size(); ++rank) plan.receive(rank, all[rank]);
@@ -118,6 +140,7 @@ Status plan_gather(Plan& plan, Data own, const Blocks& all, int root, bool even)
 Status plan_scatter(Plan& plan, const Blocks& all, Data own, int root, bool even) {
   const Communicator& comm = plan.comm();
   if (!comm.is_inter()) {
+    even ? check_rooted(plan, {"scatter", root}, own, all) : check_call(plan, {"scatterv", root});
     scatter_in(plan, Team::plain(comm), all, own, root, even);
   } else if (root == MPI_ROOT) {
     for (int rank = 0; rank < comm.partners().size(); ++rank) plan.send(rank, all[rank]);
@@ -132,10 +155,12 @@ Status plan_allgather(Plan& plan, Data own, const Blocks& all) {
   if (comm.is_inter()) {
     exchange_directly(plan, exchange_between_groups(remote_team(comm), comm), nullptr, own, all);
   } else if (all.is_even()) {
-    if (all.block_bytes() == 0 && own.bytes > 0) return explain_collective(comm, MPI_ERR_TRUNCATE);
+    check_call(plan, {"allgather", 0, own.bytes, all.block_bytes()});
+    if (all.block_bytes() == 0 && own.bytes > 0) return refuse_sizes(plan);
     return with_best_team(plan, all.block_bytes(),
                           [&](const Team& team) { allgather_in(plan, team, own, all); });
   } else {
+    check_call(plan, {"allgatherv"});
     allgather_in(plan, Team::plain(comm), own, all);
   }
   return {};
@@ -146,12 +171,13 @@ Status plan_alltoall(Plan& plan, const Blocks* in, const Blocks& out) {
   if (comm.is_inter()) {
     exchange_directly(plan, exchange_between_groups(remote_team(comm), comm), in, {}, out);
   } else if (out.is_even()) {
-    if (in && in->block_bytes() != out.block_bytes()) {
-      return explain_collective(comm, MPI_ERR_TRUNCATE);
-    }
+    const Count sent = (in ? *in : out).block_bytes();
+    check_call(plan, {"alltoall", 0, sent, out.block_bytes()});
+    if (sent != out.block_bytes()) return refuse_sizes(plan);
     return with_best_team(plan, comm.size() * out.block_bytes(),
                           [&](const Team& team) { alltoall_in(plan, team, in, out); });
   } else {
+    check_call(plan, {"alltoallv or alltoallw"});
     alltoall_in(plan, Team::plain(comm), in, out);
   }
   return {};
@@ -163,7 +189,7 @@ Status plan_reduce(Plan& plan, const Reduction& reduction, int root) {
     plan.receive(remote_leader, Data::of(reduction.out, reduction.count, reduction.type));
     return {};
   }
-  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  BULKHEAD_TRY(bind_reduction(plan, {"reduce", root}, reduction));
   PackedReduction packed(plan, reduction);
   const Operands operands = packed.operands(!comm.is_inter() && root == comm.rank());
   if (comm.is_inter()) {
@@ -178,7 +204,7 @@ Status plan_reduce(Plan& plan, const Reduction& reduction, int root) {
 }
 
 Status plan_allreduce(Plan& plan, const Reduction& reduction) {
-  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  BULKHEAD_TRY(bind_reduction(plan, {"allreduce"}, reduction));
   PackedReduction packed(plan, reduction);
   if (plan.comm().is_inter()) {
     const Data out = Data::of(reduction.out, reduction.count, reduction.type);
@@ -196,7 +222,7 @@ Status plan_allreduce(Plan& plan, const Reduction& reduction) {
 }
 
 Status plan_scan(Plan& plan, const Reduction& reduction) {
-  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  BULKHEAD_TRY(bind_reduction(plan, {"scan"}, reduction));
   PackedReduction packed(plan, reduction);
   scan_in(plan, Team::plain(plan.comm()), packed.operands());
   packed.deliver();
@@ -204,7 +230,7 @@ Status plan_scan(Plan& plan, const Reduction& reduction) {
 }
 
 Status plan_exscan(Plan& plan, const Reduction& reduction) {
-  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  BULKHEAD_TRY(bind_reduction(plan, {"exscan"}, reduction));
   PackedReduction packed(plan, reduction);
   exscan_in(plan, Team::plain(plan.comm()), packed.operands(plan.comm().rank() != 0));
   packed.deliver();
@@ -212,7 +238,8 @@ Status plan_exscan(Plan& plan, const Reduction& reduction) {
 }
 
 Status plan_reduce_scatter(Plan& plan, const Reduction& reduction, const Count* counts) {
-  BULKHEAD_TRY(plan.bind(reduction.operation, reduction.type));
+  BULKHEAD_TRY(
+      bind_reduction(plan, {counts ? "reduce_scatter" : "reduce_scatter_block"}, reduction));
   const Communicator& comm = plan.comm();
   const Count element = reduction.type.size;
   std::vector<Count> sizes;

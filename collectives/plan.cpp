@@ -34,12 +34,13 @@ Ref<Plan> Plan::open(Communicator& comm, Form form) {
   plan->persistent = form == Form::persistent;
   plan->form_ = form;
   plan->exact_ = plan->is_vacuous_ = false;
+  plan->condition_ = nullptr;
   return Ref<Plan>::adopt(plan);
 }
 
 // A plan that its members may skip, since it has nothing to do, must not use up a tag.
 void Plan::seal() {
-  if (!is_vacuous_) tag_ = CollectiveState::of(comm()).next_tag(form_);
+  if (!is_vacuous_ || condition_) tag_ = CollectiveState::of(comm()).next_tag(form_);
 }
 
 void Plan::dispose() {
@@ -105,6 +106,11 @@ void Plan::copy(Data from, Data to) {
 void Plan::call(Ref<Action> action) {
   steps_.push_back({.kind = Step::Kind::call, .index = static_cast<int>(actions_.size())});
   actions_.push_back(std::move(action));
+}
+
+void Plan::go_on_only_if(Ref<Action> condition) {
+  condition_ = condition.get();
+  call(std::move(condition));
 }
 
 void Plan::end_round() {

@@ -54,6 +54,8 @@ class Plan final : public Request, private Task, private RequestListener {
   void receive(Route from, Data data);
   void copy(Data from, Data to);
   void call(Ref<Action> action);
+  // The same for an action that all members pass or fail alike, so that none need be told.
+  void go_on_only_if(Ref<Action> condition);
   // Later steps begin once all earlier transfers are complete. The last round ends by itself.
   void end_round();
 
@@ -134,6 +136,7 @@ class Plan final : public Request, private Task, private RequestListener {
   std::vector<std::unique_ptr<Send>> sends_;
   std::vector<std::unique_ptr<Intake>> intakes_;
   std::vector<std::unique_ptr<SharedOperation>> shared_;
+  Action* condition_ = nullptr;  // One of `actions_`.
   std::optional<Reducer> reducer_;
   Scratch scratch_;
 
@@ -149,6 +152,7 @@ class Plan final : public Request, private Task, private RequestListener {
   bool is_vacuous_ = false;
   bool exact_ = false;
   bool truncated_ = false;
+  bool refused_ = false;  // By `condition_`.
   bool advancing_ = false;
   Peer* awaited_ = nullptr;
   Plan* next_spare_ = nullptr;

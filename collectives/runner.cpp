@@ -11,7 +11,7 @@ namespace bulkhead {
 void Plan::launch() {
   begin();
   next_step_ = sends_in_round_ = intakes_in_round_ = 0;
-  truncated_ = false;
+  truncated_ = refused_ = false;
   failure_ = damage_of(comm());
   if (failure_ != MPI_SUCCESS) return finish();
   for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->enqueue();
@@ -34,7 +34,7 @@ Status Plan::wait() {
 
 Status Plan::query() {
   if (completion.error == MPI_SUCCESS) return {};
-  return explain_collective(comm(), completion.error);
+  return refused_ ? condition_->run() : explain_collective(comm(), completion.error);
 }
 
 void Plan::run() {
@@ -75,6 +75,7 @@ bool Plan::perform(const Step& step) {
       return true;
     case Step::Kind::call:
       failure_ = actions_[step.index]->run().code;
+      refused_ = failure_ != MPI_SUCCESS && actions_[step.index].get() == condition_;
       return true;
     case Step::Kind::share:
       return advance_shared(*shared_[step.index]);
@@ -159,7 +160,7 @@ void Plan::finish() {
   if (failure_ == MPI_SUCCESS) return complete(truncated_ ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
   for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->unlink();
   // Every member hears of a death or a revoke. Of anything else they must be told.
-  if (failure_ != MPIX_ERR_PROC_FAILED && damage_of(comm()) == MPI_SUCCESS)
+  if (failure_ != MPIX_ERR_PROC_FAILED && !refused_ && damage_of(comm()) == MPI_SUCCESS)
     comm().abandon_collective();
   complete(failure_);
 }

@@ -1,6 +1,7 @@
 #include "collectives/state.hpp"
 
 #include "collectives/algorithms.hpp"
+#include "collectives/call_check.hpp"
 #include "collectives/collectives.hpp"
 #include "collectives/introduction.hpp"
 #include "core/launch/settings.hpp"
@@ -15,7 +16,8 @@ Result<Team> CollectiveState::team_for(Plan& plan, Count bytes) {
   if (placement_->node_count() == team.size) return team;
   if (placement_->node_count() > 1) team.placement = &*placement_;
   // Members may start persistent plans in different orders, and a stage serves in one order.
-  if (plan.form() == Form::persistent) return team;
+  // A stage is also set up before any check, by members that may disagree.
+  if (plan.form() == Form::persistent || calls_are_checked()) return team;
 
   // Only a blocking call may wait for the set-up.
   if (plan.form() == Form::blocking) {

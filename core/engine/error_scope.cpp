@@ -1,5 +1,7 @@
 #include "core/engine/error_scope.hpp"
 
+#include "core/launch/settings.hpp"
+
 namespace bulkhead {
 namespace {
 
@@ -22,6 +24,10 @@ ErrorHandler& ErrorHandler::predefined_for(Action action) {
       {Action::returns, MPI_ERRORS_RETURN},
   };
   return handlers[static_cast<int>(action)];
+}
+
+ErrorHandler& ErrorHandler::initial() {
+  return predefined_for(static_cast<Action>(settings().initial_handler));
 }
 
 Status ErrorScope::set_handler(ErrorHandler& handler) {

@@ -26,6 +26,8 @@ class ErrorHandler : public Object {
       : Object(object_kind), fits(fits), behaviour(behaviour) {}
 
   static ErrorHandler& predefined_for(Action action);
+  // The one that the job was started with.
+  static ErrorHandler& initial();
 
   const ObjectKind fits;
   const Behaviour behaviour;

@@ -172,15 +172,23 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts) {
 
 Status spawn(const std::vector<SpawnedProgram>& programs, const std::vector<std::string>& variables,
              SpawnWaiter& waiter) {
-  std::vector<char*> environment = c_strings(variables);
+  std::vector<std::vector<std::string>> settings(programs.size(), variables);
+  std::vector<std::vector<char*>> environments(programs.size());
   std::vector<std::vector<char*>> arguments(programs.size());
   std::vector<pmix_info_t> hosts(programs.size());
   std::vector<pmix_app_t> apps(programs.size());
   for (std::size_t i = 0; i < programs.size(); ++i) {
+    if (!programs[i].initial_handler.empty()) {
+      const std::string start = std::string(initial_handler_variable) + "=";
+      std::erase_if(settings[i],
+                    [&](const std::string& entry) { return entry.starts_with(start); });
+      settings[i].push_back(start + programs[i].initial_handler);
+    }
+    environments[i] = c_strings(settings[i]);
     arguments[i] = c_strings(programs[i].arguments);
     apps[i].cmd = arguments[i][0];
     apps[i].argv = arguments[i].data();
-    apps[i].env = environment.data();
+    apps[i].env = environments[i].data();
     apps[i].cwd = const_cast<char*>(programs[i].directory.c_str());
     apps[i].maxprocs = programs[i].ranks;
     if (programs[i].host.empty()) continue;

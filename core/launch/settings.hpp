@@ -14,6 +14,10 @@ namespace bulkhead {
 
 enum class Quorum : std::uint8_t { half, strict, off };
 
+// In the order of `ErrorHandler::Action`.
+inline constexpr char initial_handler_words[] =
+    "mpi_errors_are_fatal mpi_errors_abort mpi_errors_return";
+
 // Defaults come from the table.
 struct Settings {
   static constexpr std::int64_t inherited = -2;
@@ -26,6 +30,7 @@ struct Settings {
   Nanoseconds failure_timeout{};  // 0: off.
   Quorum quorum{};
   bool abort_on_failure{};
+  int initial_handler{};  // A place in `initial_handler_words`.
   std::string inject;
   std::int64_t core_limit{};  // Bytes, `inherited` or `unlimited`.
   bool abort_trace{};
@@ -34,6 +39,7 @@ struct Settings {
   std::array<Algorithm, collective_names.size()> collective_algorithms{};
   int collective_shared_after{};  // 0: never.
   int collective_node_size{};
+  bool collective_check{};
   std::string interfaces;
   std::string excluded_interfaces;
   int first_port{};  // Both 0: any.

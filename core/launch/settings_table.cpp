@@ -102,6 +102,10 @@ constexpr Setting rows[] = {
      choice<&Settings::quorum, quorum_words>},
     {"BULKHEAD_ON_FAILURE", "continue", "continue, or abort to end the job at the first death.",
      choice<&Settings::abort_on_failure, failure_words>},
+    {"BULKHEAD_INITIAL_ERRHANDLER", "mpi_errors_are_fatal",
+     "The first error handler of MPI_COMM_WORLD, MPI_COMM_SELF and the parent, and that of errors "
+     "before MPI_Init: mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return.",
+     choice<&Settings::initial_handler, initial_handler_words>},
     {"BULKHEAD_INJECT", "", "Failures to inject: ACTION:key=value,... with several joined by ;.",
      text<&Settings::inject>},
     {"BULKHEAD_REPORT", "", "A file for a report of the job's deaths and recoveries, as JSON.",
@@ -124,6 +128,10 @@ constexpr Setting rows[] = {
     {"BULKHEAD_COLLECTIVE_NODE_SIZE", "128",
      "The most ranks of one machine that collectives treat as one node.",
      integer<&Settings::collective_node_size, 1, 128>},
+    {"BULKHEAD_COLLECTIVE_CHECK", "off",
+     "Whether ranks compare the kind, root, operation and sizes of each collective before it runs. "
+     "It is slow, and for debugging.",
+     on_or_off<&Settings::collective_check>},
     {"BULKHEAD_INTERFACES", "",
      "Network interfaces for TCP and heartbeats: a list of names (ib0, eth*) and subnets "
      "(10.1.0.0/16). By default all.",

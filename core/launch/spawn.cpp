@@ -52,6 +52,9 @@ Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std
   for (const SpawnedProgram& program : programs) {
     if (&program != &programs.front()) command.emplace_back(":");
     if (!program.host.empty()) command.insert(command.end(), {"--host", program.host});
+    if (!program.initial_handler.empty()) {
+      command.insert(command.end(), {"-env", initial_handler_variable, program.initial_handler});
+    }
     command.insert(command.end(),
                    {"-n", std::to_string(program.ranks), "-wdir", program.directory, "--"});
     for (const std::string& argument : program.arguments) {

@@ -14,6 +14,8 @@ inline constexpr char parent_variable[] = "_BULKHEAD_PARENT";
 // "1" in processes that the recovery kit has spawned.
 inline constexpr char replacement_variable[] = "_BULKHEAD_REPLACEMENT";
 
+inline constexpr char initial_handler_variable[] = "BULKHEAD_INITIAL_ERRHANDLER";
+
 // Where the library is installed.
 std::string library_prefix();
 
@@ -21,7 +23,8 @@ struct SpawnedProgram {
   std::vector<std::string> arguments;  // The first is the program.
   int ranks = 0;
   std::string directory;
-  std::string host;  // Empty: the launcher's choice.
+  std::string host;             // Empty: the launcher's choice.
+  std::string initial_handler;  // Empty: the parent's setting.
 };
 
 // Asked now and then while the launcher works. An error ends the wait.

@@ -62,7 +62,7 @@ entry::Verdict apply(const char* call, const ErrorHandler& handler, ObjectKind k
 entry::Verdict apply(const char* call, const ErrorScope* scope, int code) {
   if (!scope) scope = scope_without_object();
   if (scope) return apply(call, scope->handler(), scope->kind(), scope, code);
-  return apply(call, ErrorHandler::predefined_for(Action::fatal), ObjectKind::none, nullptr, code);
+  return apply(call, ErrorHandler::initial(), ObjectKind::none, nullptr, code);
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 
 #include "core/base/clock.hpp"
 #include "core/launch/job.hpp"
+#include "core/launch/settings.hpp"
+#include "core/launch/words.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/clients.hpp"
 #include "runtime/runtime.hpp"
@@ -68,6 +70,7 @@ void describe_start(Info& info) {
     info.set("wdir", directory);
   }
   info.set("mpi_memory_alloc_kinds", memory_kinds);
+  info.set("mpi_initial_errhandler", split(initial_handler_words, " ")[settings().initial_handler]);
 }
 
 namespace api {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "core/base/memory.hpp"
 #include "core/launch/abort.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/attributes.hpp"
@@ -24,6 +25,7 @@ pthread_t main_thread;
 
 // The handle owns the communicator until `retire_predefined`.
 void install_predefined(Ref<Communicator> comm, MPI_Comm handle) {
+  static_cast<void>(comm->set_handler(ErrorHandler::initial()));
   handles.predefine(*comm.release(), static_cast<int>(handle_value(handle)));
 }
 
@@ -33,6 +35,7 @@ void retire_predefined(MPI_Comm handle) {
 }
 
 void make_world(int thread_level) {
+  const ReserveScope reserve;  // The other ranks count on this one now.
   Info& environment = *find_object<Info>(MPI_INFO_ENV);
   describe_start(environment);
   environment.set("maxprocs", std::to_string(job_group().size()));
@@ -66,7 +69,6 @@ Status init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided)
     return fail(MPI_ERR_ARG, "required is %d, which is no MPI_THREAD_ level", required);
   }
   BULKHEAD_TRY(open_client(required));
-  // If this throws, no handler can be set yet, so the job ends and no peer is left waiting.
   make_world(required);
   provided = world_thread_level = required;
   main_thread = pthread_self();

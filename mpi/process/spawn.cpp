@@ -50,8 +50,18 @@ Result<SpawnedProgram> read_program(const char* command, char** arguments, int r
   const auto absolute = [&](const std::string& path) {
     return path.starts_with('/') ? path : here + ("/" + path);
   };
-  SpawnedProgram program{
-      {command}, ranks, absolute(info_text(info, "wdir")), info_text(info, "host")};
+  SpawnedProgram program{{command},
+                         ranks,
+                         absolute(info_text(info, "wdir")),
+                         info_text(info, "host"),
+                         lowered(info_text(info, "mpi_initial_errhandler"))};
+  const Words handlers = split(initial_handler_words, " ");
+  if (!program.initial_handler.empty() &&
+      std::find(handlers.begin(), handlers.end(), program.initial_handler) == handlers.end()) {
+    return fail(MPI_ERR_INFO_VALUE, "mpi_initial_errhandler is %s.%s",
+                in_quotes(program.initial_handler).c_str(),
+                advice(program.initial_handler, handlers).c_str());
+  }
   const std::string folders = info_text(info, "path") + ":.";
   for (const std::string_view folder : *command == '/' ? Words{} : split(folders, ":")) {
     const std::string candidate = absolute(std::string(folder) + "/" + command);
@@ -217,6 +227,7 @@ bool meet_parents(Communicator& world) {
   }
   auto& name = (*parents)->attach(std::make_unique<CommunicatorName>());
   copy_string(name.text, sizeof name.text, "MPI_COMM_PARENT");
+  static_cast<void>((*parents)->set_handler(ErrorHandler::initial()));
   parent_handle = handles.publish(**parents);
   report_joined_parents();
   return true;
