@@ -18,7 +18,8 @@ await test -s r.json
 """
 
 # The job stalls in its first write to disk until Slurm's warning comes, and pauses for good a few
-# commits later. A requeued job would wait two minutes before it starts.
+# commits later. A requeued job would wait two minutes before it starts. Slurm refuses to launch it
+# in the second in which it was killed, as its records of both have whole seconds.
 WARN_AND_REQUEUE = """
 job=$(TEST_STALL_AT=checkpoint-1- sbatch --parsable -o log "$batch" -x LD_PRELOAD="$bad_disk" \\
     --inject delay:rank=0,call=MPIX_Recovery_commit,nth=15,for=200s \\
@@ -28,7 +29,7 @@ scontrol update job=$job TimeLimit=1
 await grep 'delay:rank=0' log
 scontrol requeue $job
 await sh -c "squeue -h -t PENDING | grep -q ."
-scontrol update job=$job TimeLimit=10 StartTime=now
+scontrol update job=$job TimeLimit=10 StartTime=now+2
 await sh -c "scontrol show job $job | grep -q JobState=COMPLETED"
 """
 
