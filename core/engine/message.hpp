@@ -191,6 +191,7 @@ struct MessageCounters {
   std::uint64_t bytes_received = 0;
   std::uint64_t posted_receives = 0;
   std::uint64_t unexpected_messages = 0;
+  std::uint64_t accesses_by_key = 0;
 };
 extern constinit MessageCounters message_counters;
 

@@ -82,6 +82,8 @@ class Outgoing : public Listed<Outgoing> {
   ~Outgoing() = default;
 };
 
+class MemoryPort;
+
 // The way to one peer. Frames to a peer that is gone, but not yet reported, may be dropped.
 class Link : public Listed<Link> {
  public:
@@ -103,6 +105,8 @@ class Link : public Listed<Link> {
   virtual bool poll() { return false; }
   // If the next frame is `wanted`, and its payload fits, puts that in `into` and sets its size.
   virtual Glance take_next(const Frame& /*wanted*/, Data& /*into*/) { return Glance::other; }
+  // Null if the network has none.
+  virtual MemoryPort* memory_port() { return nullptr; }
   // The peer is dead or has left: deliver what has wholly arrived, give back all loans, and cut it
   // off. Nothing is called afterwards but the destructor.
   virtual void close() = 0;

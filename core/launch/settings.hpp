@@ -13,6 +13,7 @@
 namespace bulkhead {
 
 enum class Quorum : std::uint8_t { half, strict, off };
+enum class Choice : std::uint8_t { automatic, on, off };
 
 // In the order of `ErrorHandler::Action`.
 inline constexpr char initial_handler_words[] =
@@ -44,6 +45,7 @@ struct Settings {
   std::string excluded_interfaces;
   int first_port{};  // Both 0: any.
   int last_port{};
+  Choice ucx_remote_memory{};
   std::string name_directory;
   std::string c_compiler;
   std::string cxx_compiler;

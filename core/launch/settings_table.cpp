@@ -5,6 +5,7 @@ namespace setting_kind {
 namespace {
 
 constexpr char quorum_words[] = "half strict off";
+constexpr char choice_words[] = "auto on off";
 constexpr char failure_words[] = "continue abort";
 
 std::string transports(std::string_view value, Settings& into) {
@@ -140,6 +141,9 @@ constexpr Setting rows[] = {
      text<&Settings::excluded_interfaces>},
     {"BULKHEAD_PORTS", "any", "The range of TCP and UDP ports to listen on, such as 20000-20100.",
      ports},
+    {"BULKHEAD_UCX_REMOTE_MEMORY", "auto",
+     "Whether windows use UCX's put and get: on, off, or auto for where RDMA hardware does them.",
+     choice<&Settings::ucx_remote_memory, choice_words>},
     {"BULKHEAD_NAME_DIRECTORY", "~/.cache/bulkhead/names",
      "Where MPI_Publish_name keeps names. Jobs that share it see one another's.",
      text<&Settings::name_directory>},

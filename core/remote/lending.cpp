@@ -20,6 +20,22 @@ void send_recall(Peer& to, const Recall& recall) {
   send_notice(to, Topic::remote_memory, std::as_bytes(std::span(&recall, 1)));
 }
 
+// Goes once the network has done this process's accesses to the lender. Deletes itself.
+class RecallAnswer final : public Loan, private Task {
+ public:
+  RecallAnswer(Peer& to, const Recall& answer) : to_(to), answer_(answer) {}
+
+ private:
+  void give_back() override { schedule(*this); }
+  void run() override {
+    send_recall(to_, answer_);
+    delete this;
+  }
+
+  Peer& to_;
+  Recall answer_;
+};
+
 }  // namespace
 
 LoanTable* Region::loans_of(int rank) const {
@@ -106,7 +122,7 @@ void Region::take_back_all() {
 void Region::recall(bool everything) {
   LoanTable& table = *loans_of(comm_->rank());
   for (int rank = 0; rank < comm_->size(); ++rank) {
-    if (!table.signature(rank)) continue;
+    if (!table.signature(rank) && !members_[rank].has_our_key) continue;
     ++members_[rank].unanswered_recalls;
     send_recall(
         *members_[rank].peer,
@@ -134,6 +150,8 @@ void Region::on_recall_notice(Peer& from, std::span<const std::byte> bytes) {
   Communicator* const comm = find_communicator(recall.context);
   if (comm && recall.kind == Recall::Kind::everything) retain(*comm)->revoke();
   recall.kind = Recall::Kind::answer;
+  if (MemoryPort* port = memory_port_to(from))
+    return port->confirm(*new RecallAnswer(from, recall));
   send_recall(from, recall);
 }
 

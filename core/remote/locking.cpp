@@ -92,7 +92,8 @@ Status Region::unlock(int rank) {
     if (!comm_->revoked()) release_lock(rank, comm_->rank());
     return flushed;
   }
-  // Its answer also confirms the accesses before it.
+  flush_keyed(rank, Until::effect);
+  // Its answer also confirms the messages before it.
   if (check(rank).ok()) origin(rank).start({.verb = Verb::unlock}, nullptr);
   return flush(rank);
 }

@@ -60,7 +60,10 @@ Region::Region(Ref<Communicator> comm)
   set_notice_handler(Topic::remote_memory, on_recall_notice);
 }
 
-Region::~Region() { all_regions().erase(region_position(key_)); }
+Region::~Region() {
+  withdraw_keys();
+  all_regions().erase(region_position(key_));
+}
 
 Region* Region::find(std::uint32_t key) {
   const auto position = region_position(key);
@@ -171,6 +174,9 @@ Status Region::start(int rank, const Access& access, Request* done) {
     // Some of its elements may be aligned, and later CPU atomics must not overtake it there.
     BULKHEAD_TRY(ask(rank, access));
     BULKHEAD_TRY(flush_messages(rank, Until::effect));
+  } else if (members_[rank].keyed && members_[rank].keyed->try_start(access, done)) {
+    note_access(rank);
+    return {};
   } else {
     Origin& messages = origin(rank);
     // A program that never flushes must not queue without end.
@@ -202,12 +208,14 @@ Status Region::flush_messages(int rank, Until until) {
   if (until == Until::effect) messages.ask_for_confirmation();
   std::atomic_thread_fence(std::memory_order_seq_cst);
   keep_moving();
+  flush_keyed(rank, until);
   wait_until(
       [&] {
         return messages.buffers_free(last) && (until != Until::effect || messages.confirmed(last));
       },
       {member.peer});
-  member.unflushed = !messages.confirmed(messages.started());
+  member.unflushed =
+      !messages.confirmed(messages.started()) || (member.keyed && !member.keyed->is_quiet());
   const int error = messages.take_error();
   return error ? explain(error, rank) : check(rank);
 }
@@ -217,6 +225,7 @@ Status Region::flush_all(Until until) {
   if (until == Until::effect) {
     for (const int rank : accessed_) {
       if (members_[rank].origin) members_[rank].origin->ask_for_confirmation();
+      if (members_[rank].keyed) members_[rank].keyed->ask_for_confirmation();
     }
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);

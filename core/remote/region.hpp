@@ -1,5 +1,6 @@
 // Memory that the members of a communicator open to one another. Where a member's memory can be
-// mapped, an access is a load, a store or a CPU atomic; otherwise it is an active message.
+// mapped, an access is a load, a store or a CPU atomic; otherwise it is an active message, or goes
+// by key where the network can reach memory.
 // Accesses to one target by message take effect in order.
 //
 // To set one up, each member calls `prepare`, all exchange `description`s, each calls `join`, all
@@ -15,6 +16,7 @@
 #include "core/engine/communicator.hpp"
 #include "core/engine/progress.hpp"
 #include "core/remote/exposure.hpp"
+#include "core/remote/keyed_origin.hpp"
 #include "core/remote/loan_table.hpp"
 #include "core/remote/lock_table.hpp"
 #include "core/remote/origin.hpp"
@@ -63,6 +65,12 @@ class Region final : private Observer, private Task {
   // The second revokes the region at those that have borrowed.
   void take_back(const void* address);
   void take_back_all();
+
+  // Lets members put and get by key in this memory, which is exposed at offset 0. Such accesses
+  // keep no order and wake nobody.
+  void offer_keys(std::span<std::byte> memory) { keyed_memory_ = memory; }
+  // Once all members have flushed, or after `take_back_all`.
+  void withdraw_keys();
 
   Communicator& comm() const { return *comm_; }
   bool contended() const { return contended_; }
@@ -143,6 +151,8 @@ class Region final : private Observer, private Task {
   Origin* origin_to(const Peer& peer) const;
   int try_lock_for(int rank, LockWish wish);
   void unlock_for(int rank) { release_lock(comm_->rank(), rank); }
+  void note_plain_request(int rank);
+  void accept_key(Peer& from, std::span<const std::byte> key);
   void note_nudge() { ++nudges_; }
   // For lack of memory a request goes unanswered: serve no more, and revoke.
   void abandon() {
@@ -163,7 +173,10 @@ class Region final : private Observer, private Task {
     bool unflushed = false;
     std::byte* lock_table = nullptr;            // The loan table follows it.
     std::unique_ptr<BorrowedPages[]> borrowed;  // One for each entry of that.
+    std::unique_ptr<KeyedOrigin> keyed;         // Only beside an `origin`.
     int unanswered_recalls = 0;
+    std::uint8_t plain_requests = 0;  // Contiguous puts and gets that it has sent here.
+    bool has_our_key = false;
   };
 
   void on_death(Peer& peer) override;
@@ -183,6 +196,7 @@ class Region final : private Observer, private Task {
   Status ask(int rank, const Access& access);
   Status apply_to_own_exposure(const Access& access);
   Status flush_messages(int rank, Until until);
+  void flush_keyed(int rank, Until until);
   Status ask_for_lock(int rank, LockWish wish, int& answer);
   void release_lock(int owner, int rank);
   void choose_pace();
@@ -208,6 +222,7 @@ class Region final : private Observer, private Task {
   bool by_address_ = false;
   int recalls_under_way_ = 0;
   int unmapped_members_ = 0;
+  std::span<std::byte> keyed_memory_;
   SharedSegment segment_;
   std::vector<SharedSegment> neighbours_;
 };

@@ -186,6 +186,9 @@ void serve_request(Link& from, const Header& header, std::span<const std::byte> 
       return;
     }
   }
+  if (!error && verb <= Verb::get && header.kind == MessageKind::request) {
+    region->note_plain_request(rank);
+  }
   if (error) {
     reply->refuse(error, answer_bytes);
   } else if (verb == Verb::get && header.kind == MessageKind::request) {
@@ -216,6 +219,10 @@ bool handle_message(Link& from, const Header& header, std::span<const std::byte>
     region->note_nudge();
     return true;
   }
+  if (header.kind == MessageKind::key) {
+    region->accept_key(from.peer, payload);
+    return true;
+  }
   Origin* origin = region->origin_to(from.peer);
   return header.kind < MessageKind::nudge && origin && origin->on_answer(header, payload);
 }
@@ -229,6 +236,14 @@ bool on_remote_memory_frame(Link& from, const Frame& frame, std::span<const std:
   }
   note_activity();
   return true;
+}
+
+void send_key(Link& to, std::uint32_t region, std::span<const std::byte> key) {
+  const auto size = static_cast<Count>(key.size());
+  if (size > unsplit_bytes) return;
+  auto reply = std::make_unique<Reply>(region, size);
+  reply->header.kind = MessageKind::key;
+  Reply::send_from(std::move(reply), to, key.data());
 }
 
 void send_nudge(Peer& to, std::uint32_t region) {

@@ -13,6 +13,7 @@ enum class MessageKind : std::uint8_t {
   answer,   // The payload is the next part of the stream.
   refusal,  // `length` bytes of the stream will not come; `argument` is the error class.
   nudge,    // A lock that the receiver waits for may be free.
+  key,      // The payload opens the sender's memory to the receiver's `MemoryPort`.
 };
 
 struct Run {
@@ -67,5 +68,7 @@ inline Count answer_size(Verb verb, Count length) {
 bool on_remote_memory_frame(Link& from, const Frame& frame, std::span<const std::byte> payload);
 // Dropped if memory is short: the waiter also asks again after a while.
 void send_nudge(Peer& to, std::uint32_t region);
+// May throw.
+void send_key(Link& to, std::uint32_t region, std::span<const std::byte> key);
 
 }  // namespace bulkhead::remote

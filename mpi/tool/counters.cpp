@@ -22,6 +22,8 @@ constexpr tool::Counter counter_table[] = {
      [] { return message_counters.posted_receives; }, "Receives that wait for a message"},
     {"unexpected_messages", Category::messages, MPI_T_PVAR_CLASS_LEVEL,
      [] { return message_counters.unexpected_messages; }, "Messages that wait for a receive"},
+    {"accesses_by_key", Category::messages, MPI_T_PVAR_CLASS_COUNTER,
+     [] { return message_counters.accesses_by_key; }, "Puts and gets that the network did itself"},
     {"failed_processes", Category::failures, MPI_T_PVAR_CLASS_LEVEL,
      [] { return std::uint64_t{known_deaths().size()}; }, "Processes known here to have failed"},
     {"recoveries", Category::failures, MPI_T_PVAR_CLASS_COUNTER,

@@ -201,6 +201,7 @@ class WindowMaker {
     } catch (const std::bad_alloc&) {
       return {MPI_ERR_NO_MEM};
     }
+    region.offer_keys({static_cast<std::byte*>(base_), static_cast<std::size_t>(bytes_)});
     return {};
   }
 
@@ -321,6 +322,7 @@ Status win_free(Held<Window> win) {
   win->region.exposure = {};
   // After a revoke the others may not have come, nor even heard of it.
   if (comm.revoked()) win->region.take_back_all();
+  win->region.withdraw_keys();
   win.free();
   return status;
 }

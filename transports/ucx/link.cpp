@@ -11,23 +11,21 @@ namespace {
 // A batch fits one of UCX's buffers on every network.
 constexpr std::size_t batch_capacity = 8000;
 constexpr Count most_held_payload = 1024;
-constexpr int most_parcels_in_flight = 32;
 // UCX takes in all that is sent. This weight bounds what a stalled data lane has to keep.
 constexpr std::uint32_t data_window = 1024;
 constexpr std::uint32_t weight_a_receipt = data_window / 4;
 // More than its queues need, yet a fenced peer that keeps sending cannot hold us.
 constexpr int rounds_at_closing = 4096;
 
-// The others can survive this rank's death, not its silence.
-[[noreturn]] void give_up_recovery(const Peer& peer) {
+}  // namespace
+
+void give_up_recovery(const Peer& peer) {
   const std::uint64_t name = self().name.packed();
   abort_processes({&name, 1}, 1,
                   "stops because UCX has no memory or descriptor left to reach rank %u on %s for "
                   "recovery.",
                   peer.name.rank, host_name(peer.node));
 }
-
-}  // namespace
 
 UcxLink::Parcel* UcxLink::Parcel::make(Envelope::Kind kind, Lane lane, std::size_t capacity) {
   void* block = take_memory(sizeof(Parcel) + capacity);
@@ -178,16 +176,21 @@ void UcxLink::post(Parcel* parcel) {
     envelope.sequence = next_sequence_[envelope.lane]++;
     if (envelope.lane == 0) weight_sent_ += weight_of(envelope.kind, parcel->size);
   }
-  parcel->link = this;
-  in_flight_.push_back(*parcel);
-  ++parcels_in_flight_[envelope.lane];
-
-  ucp_request_param_t parameters;
-  parameters.op_attr_mask =
-      UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+  ucp_request_param_t parameters = take_charge(*parcel);
+  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
   parameters.flags = is_body ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
   if (envelope.kind == Envelope::Kind::ready) parameters.flags |= UCP_AM_SEND_FLAG_REPLY;
-  parameters.user_data = parcel;
+  settle(*parcel, call.ucp_am_send_nbx(endpoint_, message_id, &envelope, envelope.size(),
+                                       parcel->data, parcel->size, &parameters));
+}
+
+ucp_request_param_t UcxLink::take_charge(Parcel& parcel) {
+  parcel.link = this;
+  in_flight_.push_back(parcel);
+  ++parcels_in_flight_[parcel.envelope.lane];
+  ucp_request_param_t parameters{};
+  parameters.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+  parameters.user_data = &parcel;
   parameters.cb.send = [](void* request, ucs_status_t status, void* argument) {
     call.ucp_request_free(request);
     auto* sent = static_cast<Parcel*>(argument);
@@ -198,14 +201,16 @@ void UcxLink::post(Parcel* parcel) {
     if (sent->link) sent->link->retire(*sent);
     delete sent;
   };
-  ucs_status_ptr_t request = call.ucp_am_send_nbx(endpoint_, message_id, &envelope, envelope.size(),
-                                                  parcel->data, parcel->size, &parameters);
+  return parameters;
+}
+
+void UcxLink::settle(Parcel& parcel, ucs_status_ptr_t request) {
   if (UCS_PTR_IS_ERR(request)) {
-    parcel->link = nullptr;
+    parcel.link = nullptr;
     note_error(UCS_PTR_STATUS(request));
   } else if (!request) {
-    retire(*parcel);
-    delete parcel;
+    retire(parcel);
+    delete &parcel;
   }
 }
 

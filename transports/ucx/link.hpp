@@ -1,8 +1,10 @@
 // One endpoint, which carries both lanes to a peer.
 #pragma once
 
+#include "core/engine/memory_port.hpp"
 #include "transports/network/network_transport.hpp"
 #include "transports/ucx/inbox.hpp"
+#include "transports/ucx/keys.hpp"
 #include "transports/ucx/memory.hpp"
 
 namespace bulkhead::ucx {
@@ -22,6 +24,7 @@ struct Hub {
 };
 
 class UcxLink final : public Link,
+                      private MemoryPort,
                       public Listed<OpenRole>,
                       public Listed<AttentionRole>,
                       public Listed<BurstRole> {
@@ -33,6 +36,7 @@ class UcxLink final : public Link,
   void recall(Loan& loan) override;
   Count piece_size(Count total, bool contiguous) const override;
   bool poll() override;
+  MemoryPort* memory_port() override;
   void close() override;
 
   bool is_sender_of(const Envelope& envelope) const {
@@ -48,8 +52,9 @@ class UcxLink final : public Link,
 
  private:
   enum class Stage : std::uint8_t { unused, connecting, said_hello, said_ready, open };
+  static constexpr int most_parcels_in_flight = 32;
 
-  // An active message and its bytes, which UCX uses until it calls back.
+  // An active message or an access, and its bytes, which UCX uses until it calls back.
   struct Parcel : Listed<Parcel> {
     Envelope envelope;
     UcxLink* link = nullptr;  // Null once the link has closed.
@@ -71,12 +76,26 @@ class UcxLink final : public Link,
   void give_up_endpoint();
   static void on_endpoint_failed(void* hub, ucp_ep_h endpoint, ucs_status_t status);
 
+  std::vector<std::byte> grant(std::uint32_t region, std::span<std::byte> memory) override;
+  void withdraw_grant(std::uint32_t region) override { keys_.withdraw_grant(region); }
+  Count accept_key(std::uint32_t region, std::span<const std::byte> key) override;
+  void drop_key(std::uint32_t region) override { keys_.drop(region); }
+  bool has_room() const override;
+  void put(std::uint32_t region, Count offset, Data from, Loan& loan) override;
+  void get(std::uint32_t region, Count offset, Data into, Loan& loan) override;
+  void confirm(Loan& loan) override;
+  template <class Start>
+  void start_access(Loan& loan, Start start);
+
   bool is_usable() const { return stage_ == Stage::open && !lost_ && error_ == UCS_OK; }
   Sent admission(Lane lane);
   void send_withdrawals();
   bool owes_receipt() const;
   void send_receipt();
   void post(Parcel* parcel);
+  // Before and after the call that hands a parcel to UCX.
+  ucp_request_param_t take_charge(Parcel& parcel);
+  void settle(Parcel& parcel, ucs_status_ptr_t request);
   void retire(Parcel& parcel);
   void note_error(ucs_status_t status);
   void report_loss();
@@ -105,7 +124,11 @@ class UcxLink final : public Link,
   std::array<int, 2> parcels_in_flight_{};
   BorrowedList<Parcel> in_flight_;
   std::unique_ptr<Parcel> batch_;  // Held frames of the data lane.
+  KeyRing keys_{hub_.worker};
 };
+
+// Ends this process: the others can survive its death, not its silence.
+[[noreturn]] void give_up_recovery(const Peer& peer);
 
 // One round of UCX's progress, and what follows from it.
 bool make_progress(Hub& hub);

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "core/base/clock.hpp"
+#include "core/launch/settings.hpp"
 #include "transports/ucx/memory.hpp"
 #include "transports/ucx/ucx.hpp"
 
@@ -78,7 +79,7 @@ Status load_functions() {
 }
 
 // UCX names a context's transports only in its printed description.
-bool uses_rdma(ucp_context_h context) {
+bool uses_one_of(ucp_context_h context, std::initializer_list<const char*> names) {
   char* text = nullptr;
   std::size_t size = 0;
   FILE* stream = open_memstream(&text, &size);
@@ -86,9 +87,7 @@ bool uses_rdma(ucp_context_h context) {
   call.ucp_context_print_info(context, stream);
   std::fclose(stream);
   bool found = false;
-  for (const char* name : {" rc_", " dc_", " ud_", " srd/"}) {
-    found |= std::strstr(text, name) != nullptr;
-  }
+  for (const char* name : names) found |= std::strstr(text, name) != nullptr;
   std::free(text);
   return found;
 }
@@ -108,12 +107,18 @@ Status Worker::open(bool only_for_rdma) {
   ucp_params_t features{};
   features.field_mask = UCP_PARAM_FIELD_FEATURES;
   features.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
+  const Choice wish = settings().ucx_remote_memory;
+  reaches_memory_ = wish == Choice::on || (wish == Choice::automatic && has_rdma_device());
+  if (reaches_memory_) features.features |= UCP_FEATURE_RMA;
   ucs_status_t status =
       call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, nullptr, &context_);
   if (status != UCS_OK) return failed_to_start(status);
-  if (only_for_rdma && !uses_rdma(context_)) {
+  if (only_for_rdma && !uses_one_of(context_, {" rc_", " dc_", " ud_", " srd/"})) {
     return fail(MPI_ERR_OTHER, "UCX finds no RDMA device that it can use.");
   }
+  // On the others UCX would use active messages, as Bulkhead does at less cost.
+  if (reaches_memory_ && wish != Choice::on)
+    reaches_memory_ = uses_one_of(context_, {" rc_", " dc_"});
   ucp_worker_params_t parameters{};
   parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;

@@ -16,9 +16,17 @@ namespace bulkhead::ucx {
   X(ucp_ep_close_nbx)               \
   X(ucp_ep_create)                  \
   X(ucp_ep_flush_nbx)               \
+  X(ucp_ep_rkey_unpack)             \
+  X(ucp_get_nbx)                    \
   X(ucp_init_version)               \
+  X(ucp_mem_map)                    \
+  X(ucp_mem_unmap)                  \
+  X(ucp_put_nbx)                    \
   X(ucp_request_check_status)       \
   X(ucp_request_free)               \
+  X(ucp_rkey_buffer_release)        \
+  X(ucp_rkey_destroy)               \
+  X(ucp_rkey_pack)                  \
   X(ucp_worker_arm)                 \
   X(ucp_worker_create)              \
   X(ucp_worker_destroy)             \
@@ -49,6 +57,8 @@ class Worker {
 
   Status open(bool only_for_rdma);
   ucp_worker_h get() const { return worker_; }
+  ucp_context_h context() const { return context_; }
+  bool reaches_memory() const { return reaches_memory_; }
   bool progress() const { return call.ucp_worker_progress(worker_) != 0; }
   // Drives UCX alone until the request is done, for at most a second, and frees it. For closing,
   // which happens inside the engine's progress or after it.
@@ -57,6 +67,7 @@ class Worker {
  private:
   ucp_context_h context_ = nullptr;
   ucp_worker_h worker_ = nullptr;
+  bool reaches_memory_ = false;
 };
 
 }  // namespace bulkhead::ucx
