@@ -29,7 +29,8 @@ scontrol update job=$job TimeLimit=1
 await grep 'delay:rank=0' log
 scontrol requeue $job
 await sh -c "squeue -h -t PENDING | grep -q ."
-scontrol update job=$job TimeLimit=10 StartTime=now+2
+await sh -c "test \\$(date +%s) -gt $(date +%s)"
+scontrol update job=$job TimeLimit=10 StartTime=now
 await sh -c "scontrol show job $job | grep -q JobState=COMPLETED"
 """
 
