@@ -13,6 +13,7 @@ struct ChoiceRule {
   Algorithm algorithm;
   Count most_bytes = INT64_MAX;
   int most_members = INT_MAX;
+  Count least_in_crowd = 0;  // If set: only where members share cores, and give so much together.
 };
 
 namespace rules {
@@ -30,7 +31,8 @@ constexpr ChoiceRule alltoall[] = {{shared}, {direct, any, 16}, {doubling, 256},
 constexpr ChoiceRule reduce[] = {{shared, 880},    {tree, any, 2}, {shared, 16 * kib},
                                  {shared, any, 8}, {nodes},        {tree, 64 * kib},
                                  {tree, any, 3},   {halving}};
-constexpr ChoiceRule allreduce[] = {{shared}, {nodes}, {doubling, 16 * kib}, {halving}};
+constexpr ChoiceRule allreduce[] = {
+    {tree, any, INT_MAX, 8192 * kib}, {shared}, {nodes}, {doubling, 16 * kib}, {halving}};
 constexpr ChoiceRule reduce_scatter[] = {{shared}, {direct, any, 8}, {tree, 256}, {direct}};
 
 // Indexed by `Collective`.
@@ -51,6 +53,7 @@ Algorithm choose_algorithm(Collective collective, int size, Count bytes, Possibl
   if (wanted != Algorithm::automatic && is_possible(wanted, possible)) return wanted;
   const ChoiceRule* rule = rules::table[index].data();
   while (bytes > rule->most_bytes || size > rule->most_members ||
+         (possible.crowded ? bytes : 0) < rule->least_in_crowd / size ||
          !is_possible(rule->algorithm, possible)) {
     ++rule;
   }

@@ -10,6 +10,7 @@ namespace bulkhead {
 struct Possible {
   bool shared = false;
   bool nodes = false;
+  bool crowded = false;  // They are on one machine, with fewer cores than members.
 };
 
 // `bytes` is the whole buffer of a broadcast or a reduction, and otherwise one block (on average).

@@ -16,12 +16,12 @@ void copy_packed(Plan& plan, const std::byte* from, std::byte* to, Count bytes) 
   plan.copy(Data::raw(from, bytes), Data::raw(to, bytes));
 }
 
-// log n rounds, each with the whole buffer.
+// log n rounds, each with the whole buffer. Partial results go to `out` on any member that has one.
 void reduce_by_tree(Plan& plan, const Team& team, Operands operands, int root) {
   const ReductionTree tree(team.size);
   const int leaf = tree.leaf_of(team.rank);
   const std::byte* partial = operands.in;
-  std::byte* sum = team.rank == root ? operands.out : nullptr;
+  std::byte* sum = operands.out;
   // False once the caller's part is over.
   const auto merge = [&](int other, int holder) {
     if (holder != team.rank) {
@@ -220,6 +220,7 @@ void reduce_in(Plan& plan, const Team& team, Operands operands, int root) {
     case Algorithm::halving:
       return reduce_by_halving(plan, team, operands, root);
     default:
+      if (team.rank != root) operands.out = nullptr;
       return reduce_by_tree(plan, team, operands, root);
   }
 }

@@ -27,7 +27,8 @@ struct Team {
     return bytes > Stage::most_bulk_bytes && vast_stage ? vast_stage : bulk_stage;
   }
   Possible allows(Count bytes) const {
-    return {.shared = !placement && stage_for(bytes), .nodes = placement != nullptr};
+    const Stage* stage = placement ? nullptr : stage_for(bytes);
+    return {stage != nullptr, placement != nullptr, stage && stage->crowded()};
   }
 
   int rank = 0;

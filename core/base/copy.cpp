@@ -2,6 +2,10 @@
 
 #include <cstdint>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace bulkhead {
 
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -86,9 +90,28 @@ void copy_by_lines(std::byte* to, const std::byte* from, Count size) {
   if (end < size) std::memcpy(to + end, from + end, size - end);
 }
 
+// From Zen 5 on, the string instruction is fast at any alignment, and takes a line from another
+// core without fetching what it is about to overwrite.
+bool strings_are_fastest() {
+#ifdef __SANITIZE_ADDRESS__
+  return false;  // The sanitizer would not see it.
+#else
+  constexpr unsigned zen5_family = 0x1a;
+  unsigned version = 0;
+  unsigned unused = 0;
+  __get_cpuid(1, &version, &unused, &unused, &unused);
+  return __builtin_cpu_is("amd") && (version >> 8 & 0xf) + (version >> 20 & 0xff) >= zen5_family;
+#endif
+}
+
 }  // namespace
 
 void copy_long(std::byte* to, const std::byte* from, Count size) {
+  static const bool by_string = strings_are_fastest();
+  if (by_string && size >= 4096) {
+    asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+    return;
+  }
   copy_by_lines<false>(to, from, size);
 }
 

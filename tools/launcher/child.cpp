@@ -20,6 +20,8 @@ constexpr int not_runnable_status = 126;
 
 sigset_t original_mask;
 rlimit original_file_limit;
+bool gives_way = false;
+constexpr sched_param no_priority{};
 std::vector<int> callers_descriptors;  // Beyond the standard streams. Children get them too.
 
 void note_callers_descriptors() {
@@ -65,6 +67,7 @@ void become_child(const ChildPlan& plan, pid_t parent, char** arguments, char** 
   if (plan.inherited >= 0) fcntl(plan.inherited, F_SETFD, 0);
   if (!plan.program.directory.empty() && chdir(plan.program.directory.c_str()) != 0) return;
   if (plan.cpus) sched_setaffinity(0, sizeof(cpu_set_t), &*plan.cpus);
+  if (gives_way) sched_setscheduler(0, SCHED_OTHER, &no_priority);
   setrlimit(RLIMIT_NOFILE, &original_file_limit);
   restore_signals();
   execvpe(plan.path.c_str(), arguments, variables);
@@ -130,6 +133,11 @@ Descriptor take_over_signals(std::span<const int> signals) {
 }
 
 void restore_signals() { sigprocmask(SIG_SETMASK, &original_mask, nullptr); }
+
+void give_way_to_children() {
+  gives_way =
+      sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &no_priority) == 0;
+}
 
 int next_signal(const Descriptor& signals) {
   signalfd_siginfo news{};

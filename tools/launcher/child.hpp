@@ -28,6 +28,9 @@ std::string find_program(const Program& program);
 // limit on open files. Children get neither change.
 Descriptor take_over_signals(std::span<const int> signals);
 void restore_signals();
+// From now on this thread does not take a core from a running rank when it wakes, as it would at
+// each report of a death, in the midst of recovery.
+void give_way_to_children();
 int next_signal(const Descriptor& signals);  // 0 if none is pending.
 
 struct ChildPlan {

@@ -35,6 +35,7 @@ class Supervisor {
       ledger_.end_job(refusal.status, refusal.message);
       started = false;
     }
+    give_way_to_children();
     while (!ranks_->are_gone()) step();
     ranks_.reset();
     for (int clause = 0; started && clause < std::ssize(injections); ++clause) {

@@ -39,14 +39,16 @@ ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool, ShuttleYard& 
     in_[static_cast<int>(lane)] = RingReader(place_of(in_header_, lane, layout));
   }
   payload_limit = layout.cell_bytes;
-  eager_limit = std::min<Count>(payload_limit, 16 << 10);
+  eager_limit = payload_limit;
   head_start = 4 * eager_limit;
   recovery_limit = Slot::inline_limit;
 }
 
-Count ShmLink::piece_size(Count total, bool /*contiguous*/) const {
-  // With a core each, the receiver copies one piece out while the sender copies the next in.
-  const Count most = total <= 128 << 10 && !board.crowded() ? eager_limit : payload_limit;
+Count ShmLink::piece_size(Count total, bool contiguous) const {
+  // With a core each, the receiver unpacks one piece while the sender packs the next. Plain copies
+  // are too quick to repay more pieces.
+  const bool overlaps = !contiguous && total <= 128 << 10 && !board.crowded();
+  const Count most = overlaps ? std::min<Count>(payload_limit, 16 << 10) : payload_limit;
   // Equal pieces, so that each fills the part of a shuttle that another has warmed.
   const Count pieces = std::max<Count>((total + most - 1) / most, 1);
   return ((total + pieces - 1) / pieces + 63) / 64 * 64;

@@ -18,6 +18,9 @@ namespace {
 constexpr int reads_a_turn = 16;
 // More than any socket buffer needs, yet a fenced peer that keeps sending cannot hold us.
 constexpr int turns_at_closing = 256;
+// Leaving the epoll sets and coming back takes four system calls.
+constexpr int reads_to_leave_epoll = 64;
+constexpr int rounds_to_rejoin_epoll = 64;
 
 }  // namespace
 
@@ -124,6 +127,33 @@ bool Connection::receive() {
   return happened;
 }
 
+bool Connection::receive_awaited() {
+  rounds_unawaited_ = 0;
+  if (!receive()) return false;
+  if (state_ != State::open || is_spared_epoll_) return true;
+  if (hub_.favourite != this) {
+    if (hub_.favourite) hub_.favourite->end_as_favourite();
+    hub_.favourite = this;
+  } else if (++hub_.favourite_reads == reads_to_leave_epoll) {
+    is_spared_epoll_ = true;
+    watch(Interest::none);
+  }
+  return true;
+}
+
+bool Connection::tend_as_favourite() {
+  if (!is_spared_epoll_) return false;
+  if (++rounds_unawaited_ == rounds_to_rejoin_epoll) end_as_favourite();
+  return receive();
+}
+
+void Connection::end_as_favourite() {
+  hub_.favourite = nullptr;
+  hub_.favourite_reads = 0;
+  const bool reads = state_ == State::open && !Listed<StalledRole>::linked();
+  if (std::exchange(is_spared_epoll_, false) && reads) watch(Interest::read);
+}
+
 bool Connection::read_a_turn() {
   bool happened = false;
   if (Listed<StalledRole>::linked()) [[unlikely]] {
@@ -192,6 +222,7 @@ bool Connection::parse() {
 // Loans stay out until `close`: given back now, a half-sent body would pass for sent.
 void Connection::hang_up(State state) {
   state_ = state;
+  if (hub_.favourite == this) end_as_favourite();
   writer_.leave_pipe();
   dialer_.cancel();
   replace_descriptor();

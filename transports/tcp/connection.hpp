@@ -24,11 +24,16 @@ class Connection final : public Listed<OpenRole>,
   void recall(const Loan* loan);
   // Each is true if anything happened.
   bool receive();
+  bool receive_awaited();
   bool push();
 
   // When both ends call at once, the call of the lower name stands.
   bool can_take_call();
   void on_connected(Descriptor socket) override;
+
+  // For the hub's favourite, in each round of progress. True if anything happened.
+  bool tend_as_favourite();
+  void end_as_favourite();
 
   bool prepare_to_sleep();
   bool drained() const;
@@ -56,6 +61,8 @@ class Connection final : public Listed<OpenRole>,
   const Lane lane_;
   State state_ = State::unused;
   bool in_burst_ = false;  // A frame that could have been held has gone since the last flush.
+  bool is_spared_epoll_ = false;
+  int rounds_unawaited_ = 0;
   FrameReader reader_;
   FrameWriter writer_;
   Dialer dialer_;

@@ -27,6 +27,10 @@ struct Hub {
   EventLoop loop;
   PagePipe pipe;
   std::vector<Descriptor> spare_descriptors;  // For the recovery lane.
+  // The connection that waits have read again and again, and how often. Past a threshold it leaves
+  // both epoll sets, each of which adds to the latency of every segment, and is read in each round.
+  Connection* favourite = nullptr;
+  int favourite_reads = 0;
   BorrowedList<Connection, OpenRole> open;
   BorrowedList<Connection, UnsentRole> unsent;    // In a burst of sends, or short of room.
   BorrowedList<Connection, StalledRole> stalled;  // The engine refused their next frame.

@@ -39,7 +39,7 @@ void TcpLink::recall(Loan& loan) {
 }
 
 bool TcpLink::poll() {
-  return data_.receive() || (pieces_taken_ != pieces_lent_ && recovery_.receive());
+  return data_.receive_awaited() || (pieces_taken_ != pieces_lent_ && recovery_.receive());
 }
 
 void TcpLink::close() {

@@ -41,6 +41,7 @@ class TcpTransport final : public NetworkTransport {
   bool poll() override {
     bool happened = push_unsent();
     for (Connection& connection : hub_.stalled) happened |= connection.receive();
+    if (hub_.favourite) happened |= hub_.favourite->tend_as_favourite();
     happened |= hub_.loop.run_once();
     BorrowedList<TcpLink, OwingRole> owing;
     owing.take_all(hub_.owing);
@@ -50,6 +51,7 @@ class TcpTransport final : public NetworkTransport {
   void flush() override { push_unsent(); }
 
   bool prepare_to_sleep() override {
+    if (hub_.favourite) hub_.favourite->end_as_favourite();
     if (push_unsent() || !hub_.loop.may_sleep()) return false;
     for (Connection& connection : hub_.unsent) {
       if (!connection.prepare_to_sleep()) return false;
