@@ -1,10 +1,12 @@
-/* One pattern at sizes from 0 B to 16 MiB, for any MPI. Prints one "bytes microseconds" line a
- * size. Usage: sizes PATTERN [SMALLEST LARGEST]
+/* One pattern at sizes from 0 B to 16 MiB, for any MPI. Prints one "bytes/distance microseconds"
+ * line a size. Usage: sizes PATTERN [SMALLEST LARGEST]
  *
  * Between the powers of two come odd sizes, in buffers that start off a cache line. Where a buffer
  * holds a block for each rank, the size is a block's, and the buffer is at most 32 MiB. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "timing.h"
 
@@ -61,6 +63,36 @@ static const struct Pattern {
     {"alltoall", alltoall, 1, 1, 1},   {"reduce_scatter", reduce_scatter, 4, 1, 1},
 };
 
+/* A virtual machine's cores share a cache at one moment and not at the next, which changes most
+ * times severalfold. Two ranks with a core each can tell from the travel time of a cache line. */
+static atomic_long* line;
+
+static const char* distance(void) {
+  enum { TRIPS = 200, MOST_NEAR_NANOSECONDS = 160 };
+  static long turn;
+  if (!line) return "unknown";
+  double seconds = 0;
+  MPI_Barrier(WORLD);
+  for (int trip = -10; trip < TRIPS; trip++, turn += 2) {
+    if (trip == 0) seconds = -MPI_Wtime();
+    while (atomic_load(line) != turn + rank) continue;
+    atomic_store_explicit(line, turn + rank + 1, memory_order_release);
+  }
+  seconds += MPI_Wtime();
+  MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, WORLD);
+  return seconds * 1e9 / (2 * TRIPS) <= MOST_NEAR_NANOSECONDS ? "near" : "far";
+}
+
+static MPI_Win share_a_line(void) {
+  MPI_Win window;
+  MPI_Aint bytes;
+  int unit;
+  MPI_Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, WORLD, &line, &window);
+  MPI_Win_shared_query(window, 0, &bytes, &unit, &line);
+  if (rank == 0) atomic_store(line, 0);
+  return window;
+}
+
 static void sweep(const struct Pattern* pattern, long smallest, long largest) {
   char *out_base = aligned_alloc(4096, BUFFER + 4096),
        *in_base = aligned_alloc(4096, BUFFER + 4096);
@@ -75,8 +107,11 @@ static void sweep(const struct Pattern* pattern, long smallest, long largest) {
       out = out_base + odd * 3 * unit, in = in_base + odd * 5 * unit;
       /* Some libraries set things up during the first few calls. */
       for (int i = 0; i < 32 && bytes <= 1 << 16; i++) pattern->step((int)bytes);
+      const char* before = distance();
       const double time = step_microseconds(WORLD, pattern->step, (int)bytes, 0.001);
-      if (rank == 0) printf("%ld %.4f\n", bytes, time / pattern->operations), fflush(stdout);
+      const char* during = strcmp(before, distance()) == 0 ? before : "changing";
+      if (rank == 0)
+        printf("%ld/%s %.4f\n", bytes, during, time / pattern->operations), fflush(stdout);
     }
   }
   free(out_base), free(in_base);
@@ -88,7 +123,10 @@ int main(int argc, char** argv) {
   MPI_Comm_size(WORLD, &size);
   for (size_t i = 0; argc > 1 && i < sizeof patterns / sizeof *patterns; i++) {
     if (strcmp(argv[1], patterns[i].name) != 0) continue;
+    MPI_Win window =
+        size == 2 && sysconf(_SC_NPROCESSORS_ONLN) >= 2 ? share_a_line() : MPI_WIN_NULL;
     sweep(&patterns[i], argc > 3 ? atol(argv[2]) : 0, argc > 3 ? atol(argv[3]) : LARGEST);
+    if (window != MPI_WIN_NULL) MPI_Win_free(&window);
     return MPI_Finalize();
   }
   fprintf(stderr, "usage: sizes PATTERN [SMALLEST LARGEST]\n");
