@@ -162,10 +162,16 @@ struct Data {
   void write(Count offset, Count size, const std::byte* from) const {
     if (size == 0) return;
     if (layout) return layout->unpack(base, offset, size, from);
-    if (size >= 4096 && outgrows_cache()) return copy_past_cache(base + offset, from, size);
+    if (size >= 4096 && outgrows_cache(offset, from))
+      return copy_past_cache(base + offset, from, size);
     copy_bytes(base + offset, from, size);
   }
-  bool outgrows_cache() const { return bytes >= 8 << 20; }
+  // Between buffers that lie differently in their cache lines, a copy reads its target first, so
+  // passing the cache by pays sooner.
+  bool outgrows_cache(Count offset, const std::byte* from) const {
+    const Count skew = reinterpret_cast<Count>(base) + offset - reinterpret_cast<Count>(from);
+    return bytes >= (skew % 64 == 0 ? 8192 : 2560) << 10;
+  }
 };
 
 // Copies `bytes` between packed forms, from the given offset of each on. Does not allocate.

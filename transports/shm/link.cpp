@@ -219,6 +219,7 @@ bool ShmLink::drain_lane(RingReader& ring, std::uint32_t most) {
         (slot->kind == FrameKind::eager || slot->kind == FrameKind::offer)) {
       break;
     }
+    if (message_counters.posted_receives > 1) ring.prefetch(1);
     const bool delivered = take_slot(ring, *slot, [&](std::span<const std::byte> payload) {
       return deliver(*this, {slot->kind, {slot->words[0], slot->words[1], slot->words[2]}},
                      payload);
