@@ -85,6 +85,7 @@ class Waiter : public Listed<Waiter> {
   unsigned idle_steps_ = 0;
   unsigned naps_ = 0;
   Nanoseconds idle_since_ = 0;
+  Nanoseconds sleep_at_ = 0;
   bool announced_ = false;
   bool prodded_ = false;
   unsigned bell_ = 0;

@@ -16,6 +16,10 @@ constexpr Nanoseconds wait_before_prodding = 500 * microsecond;
 // Waking costs tens of microseconds, which is little beside these.
 constexpr Nanoseconds wait_before_sleeping = 10 * millisecond;
 
+// A frame whose sender missed the announcement of a sleep shows within this time, as a rule. The
+// first nap would find it a millisecond later.
+constexpr Nanoseconds stores_in_transit = 2 * microsecond;
+
 // In so long, every process that shares a core has had a short turn.
 Nanoseconds round_of_turns() {
   return 2 * millisecond + std::max(board.members_beyond_cores(), 0) * 50 * microsecond;
@@ -116,9 +120,9 @@ void Waiter::idle() {
   if (++idle_steps_ < spins_before_yielding && !board.crowded() && !lock_is_wanted()) {
     return spin_pause();
   }
-  if (announced_) return sleep();
-
   const Nanoseconds now = monotonic_now();
+  if (announced_) return now < sleep_at_ ? spin_pause() : sleep();
+
   if (idle_since_ == 0) {
     idle_since_ = now;
     prodded_ = false;
@@ -136,6 +140,7 @@ void Waiter::idle() {
 void Waiter::announce_sleep() {
   if (!std::exchange(announced_, true)) sleeping_threads.fetch_add(1, std::memory_order_relaxed);
   naps_ = 0;
+  sleep_at_ = monotonic_now() + stores_in_transit;
   bell_ = board.own_seat().program_bell.load();
   if (!listen_as(Listener::program)) stay_awake();
 }
