@@ -1,5 +1,7 @@
 #include "core/engine/error_scope.hpp"
 
+#include <new>
+
 #include "core/launch/settings.hpp"
 
 namespace bulkhead {
@@ -27,7 +29,11 @@ ErrorHandler& ErrorHandler::predefined_for(Action action) {
 }
 
 ErrorHandler& ErrorHandler::initial() {
-  return predefined_for(static_cast<Action>(settings().initial_handler));
+  try {
+    return predefined_for(static_cast<Action>(settings().initial_handler));
+  } catch (const std::bad_alloc&) {
+    return predefined_for(Action::fatal);
+  }
 }
 
 Status ErrorScope::set_handler(ErrorHandler& handler) {

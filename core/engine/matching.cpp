@@ -70,7 +70,7 @@ void destroy_mailbox(Mailbox& mailbox) {
 
 bool can_never_match(const Mailbox& mailbox, Channel channel) {
   const Communicator* comm = mailbox.comm;
-  if (!comm) return is_retired(mailbox);
+  if (!comm) return mailbox.drops_arrivals;
   return comm->revoked() || (is_collective(channel) && comm->failed_count() > 0);
 }
 
@@ -86,8 +86,13 @@ Mailbox& claim_mailbox(Communicator& comm) {
 }
 
 void retire_mailbox(Mailbox& mailbox, bool expect_stragglers) {
-  if (!expect_stragglers) return destroy_mailbox(mailbox);
-  discard_arrivals(mailbox, nullptr);
+  for (Arrival& arrival : mailbox.arrivals) {
+    if (!expect_stragglers && arrival.envelope.channel() == Channel::user) continue;
+    remove_from_matching(arrival);
+    discard_message(&arrival);
+  }
+  if (!expect_stragglers && mailbox.arrivals.empty()) return destroy_mailbox(mailbox);
+  mailbox.drops_arrivals = expect_stragglers;
   mailbox.comm = nullptr;
   matcher.retired.push_back(mailbox);
   if (++matcher.retired_count > retired_contexts_kept) destroy_mailbox(matcher.retired.front());

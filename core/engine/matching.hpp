@@ -26,11 +26,13 @@ struct alignas(16) Arrival : Listed<Arrival>, Listed<ByEnvelopeRole> {
 struct Mailbox : Listed<ByContextRole>, Listed<RetiredRole> {
   Context context;
   Communicator* comm = nullptr;
+  bool drops_arrivals = false;  // Once it has no communicator.
   BorrowedList<Arrival> arrivals;
 };
 
 Mailbox& claim_mailbox(Communicator& comm);  // May throw.
 // After a failure late messages are to be expected, and the context is remembered to drop them.
+// Otherwise the program's messages that nobody received stay, for their senders to cancel.
 void retire_mailbox(Mailbox& mailbox, bool expect_stragglers);
 // Those of one sender on the user's channel, or all for null.
 void discard_arrivals(Mailbox& mailbox, const Peer* sender);

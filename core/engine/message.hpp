@@ -95,8 +95,12 @@ class Send : public Transfer {
   // Failures, shortage included, show at completion.
   void post(const Data& data, const Address& to, SendMode mode = SendMode::standard,
             bool may_hold = false);
-  // The same in standard mode, for the program: tries `try_send` first, and may be held back.
-  void post_quickly(const Data& data, const Address& to);
+  // Completes at once, or else does nothing: `try_send` for a message that may be cancelled.
+  bool try_post(const Data& data, const Address& to, bool may_hold);
+  // In standard mode, for the program.
+  void post_quickly(const Data& data, const Address& to) {
+    if (!try_post(data, to, true)) post(data, to, SendMode::standard, true);
+  }
   // Also takes back a message that left whole, if no receive has it yet. The send is then in flight
   // again until the receiver has answered.
   Status cancel() override;

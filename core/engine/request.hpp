@@ -42,6 +42,10 @@ class Request : public Object {
     completion = {};
     add_reference();
   }
+  void undo_begin() {
+    phase_ = Phase::inactive;
+    drop_reference();
+  }
   // May destroy the request.
   void complete(int error = MPI_SUCCESS);
   // In place of both, for a success that nobody can be waiting for yet.

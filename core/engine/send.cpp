@@ -66,14 +66,15 @@ void Send::post(const Data& data, const Address& to, SendMode mode, bool may_hol
   send_in_order(*link, *this);
 }
 
-void Send::post_quickly(const Data& data, const Address& to) {
-  if (!try_send(data, to, true)) return post(data, to, SendMode::standard, true);
+bool Send::try_post(const Data& data, const Address& to, bool may_hold) {
+  if (!try_send(data, to, may_hold)) return false;
   if (scope.get() != &to.comm) scope = retain(to.comm);
   envelope_ = envelope_for(to, to.comm.rank());
   peer_ = &peer_at(to);
   ordinal_ = peer_->link->wholes_sent;
   step_ = Step::whole;
   complete_at_once();
+  return true;
 }
 
 bool Send::emit(Link& link) {
@@ -82,7 +83,7 @@ bool Send::emit(Link& link) {
                     : step_ == Step::body   ? emit_body(link)
                                             : emit_retraction(link);
   // Once the receiver knows of the message, giving up would leave it waiting.
-  if (sent == Sent::no_memory && step_ == Step::envelope) {
+  if (sent == Sent::no_memory && (step_ == Step::envelope || has_succeeded_)) {
     abort(MPI_ERR_NO_MEM);
     return true;
   }

@@ -43,6 +43,7 @@ class Recyclable final : public Kind {
     this->add_reference();
     this->layout_ = nullptr;
     this->scope = nullptr;
+    this->listener = nullptr;
     next_spare_ = std::exchange(spares_, this);
     ++spare_count_;
   }

@@ -42,15 +42,11 @@ class BufferedSend final : public CopiedSend, BufferEntry, RequestListener {
     buffer.entries.push_back(*this);
   }
 
-  // Completes with the outcome of a cancellation.
-  Request* canceller = nullptr;
+  RequestListener* canceller = nullptr;
 
  private:
   void on_complete(Request& /*request*/) override {
-    if (canceller) {
-      canceller->completion.cancelled = completion.cancelled;
-      std::exchange(canceller, nullptr)->complete();
-    }
+    if (canceller) std::exchange(canceller, nullptr)->on_complete(*this);
     if (!BufferEntry::linked()) return;
     drop_copy();
     buffer_->used -= bytes();
@@ -151,7 +147,7 @@ Status buffered_send(Data data, const Address& to) {
 Status BufferedRequest::post(const Data& data, const Address& to) {
   scope = retain(to.comm);
   if (is_doomed(to) || to.rank == MPI_PROC_NULL) {
-    message_ = make<Send>();
+    message_ = uncopied_;
     message_->post(data, to);
     complete_at_once();
     completion = message_->completion;
@@ -159,9 +155,13 @@ Status BufferedRequest::post(const Data& data, const Address& to) {
   }
   Result<Ref<SendBuffer>> buffer = buffer_with_room(to.comm, data.bytes);
   BULKHEAD_TRY(buffer.status());
-  const auto message = make<BufferedSend>(data, **buffer);
-  message_ = message;
-  message->post_copy(to);
+  if (uncopied_->try_post(data, to, false)) {
+    message_ = uncopied_;
+  } else {
+    const auto copied = make<BufferedSend>(data, **buffer);
+    message_ = copied;
+    copied->post_copy(to);
+  }
   complete_at_once();
   return {};
 }
@@ -172,8 +172,15 @@ Status BufferedRequest::cancel() {
   completion.cancelled = message_->completion.cancelled;
   if (!message_->is_being_cancelled()) return {};
   begin();
-  static_cast<BufferedSend&>(*message_).canceller = this;
+  (message_.get() == uncopied_.get() ? message_->listener
+                                     : static_cast<BufferedSend&>(*message_).canceller) = this;
   return {};
+}
+
+void BufferedRequest::on_complete(Request& message) {
+  uncopied_->listener = nullptr;
+  completion.cancelled = message.completion.cancelled;
+  complete();
 }
 
 Status BufferedRequest::query() {

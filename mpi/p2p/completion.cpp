@@ -125,11 +125,10 @@ bool ended_plainly(const Request* request) {
 }
 
 // Gives how many requests at the front it has already collected, while it waited for the rest.
-Count await_all_or_trouble(Handles<Request> requests, StatusOut statuses) {
+Count await_all_or_trouble(Handles<Request> requests, StatusOut statuses, Count collected) {
   Change failure(request_counts.failed);
-  Count collected = 0;
   bool trouble = false;
-  for (Count index = 0; index < requests.size() && !trouble; ++index) {
+  for (Count index = collected; index < requests.size() && !trouble; ++index) {
     const Held<Request> request = requests.held(index);
     if (request && request->in_flight()) {
       wait_until(
@@ -239,10 +238,14 @@ Status request_get_status(Request* request, bool& flag, StatusOut status) {
 Status waitall(int /*count*/, Handles<Request> requests, StatusOut statuses) {
   flush_held_frames();
   advance_before_giving_up();
-  const Count collected = await_all_or_trouble(requests, statuses);
-  if (collected == requests.size()) return {};
-  bool flag = false;
-  return take_all(Use::consume, requests, flag, statuses, collected);
+  Count collected = 0;
+  // Another thread's cancellation can put a completed send back in flight.
+  for (bool done = false; !done;) {
+    collected = await_all_or_trouble(requests, statuses, collected);
+    if (collected == requests.size()) break;
+    BULKHEAD_TRY(take_all(Use::consume, requests, done, statuses, collected));
+  }
+  return {};
 }
 
 Status testall(int /*count*/, Handles<Request> requests, bool& flag, StatusOut statuses) {

@@ -22,6 +22,7 @@ class Exchange final : public Request, RequestListener {
  public:
   Exchange(Communicator& comm, Ref<Send> send) : send_(std::move(send)) {
     scope = retain(comm);
+    send_->make_inactive();
     send_->listener = receive_->listener = this;
   }
 
@@ -30,9 +31,15 @@ class Exchange final : public Request, RequestListener {
     receive_->post(data, from);
   }
 
+  // The receive decides: once it has a message, the send goes on too.
   Status cancel() override {
-    if (send_->in_flight()) BULKHEAD_TRY(send_->cancel());
-    return receive_->cancel();
+    if (!receive_->in_flight()) return {};
+    is_cancelling_ = true;
+    Status status = receive_->cancel();
+    if (status.ok() && receive_->completion.cancelled) status = send_->cancel();
+    is_cancelling_ = false;
+    on_complete(*receive_);
+    return status;
   }
   Status interruption() override {
     return receive_->in_flight() ? receive_->interruption() : Status{};
@@ -44,14 +51,14 @@ class Exchange final : public Request, RequestListener {
 
  private:
   void on_complete(Request& /*half*/) override {
-    if (--halves_left_ > 0) return;
+    if (is_cancelling_ || send_->phase() != Phase::completed || receive_->in_flight()) return;
     completion = receive_->completion;
     complete(completion.error != MPI_SUCCESS ? completion.error : send_->completion.error);
   }
 
   Ref<Send> send_;
   Ref<Receive> receive_ = make<Receive>();
-  int halves_left_ = 2;
+  bool is_cancelling_ = false;
 };
 
 }  // namespace

@@ -22,13 +22,16 @@ inline bool is_doomed(const Address& to) {
 Status buffered_send(Data data, const Address& to);
 
 // The request of a buffered send. It is complete at once, and can still be cancelled.
-class BufferedRequest : public Request {
+class BufferedRequest : public Request, RequestListener {
  public:
   Status post(const Data& data, const Address& to);
   Status cancel() override;
   Status query() override;
 
  private:
+  void on_complete(Request& message) override;
+
+  const Ref<Send> uncopied_ = make<Send>();  // For a message that can leave at once.
   Ref<Send> message_;
 };
 

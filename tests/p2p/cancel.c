@@ -83,6 +83,43 @@ static void held_by_a_matched_probe(int peer) {
   CHECK_EQ(in[0], 5);
 }
 
+/* The receiver has let go of the communicator, as it does in MPI_Finalize. */
+static void after_the_receivers_free(int rank) {
+  MPI_Comm comm;
+  OK(MPI_Comm_dup(WORLD, &comm));
+  const MPI_Request request = rank == 0 ? start(modes, 0, 1, 1, comm) : MPI_REQUEST_NULL;
+  if (rank == 1) OK(MPI_Probe(0, TAG, comm, MPI_STATUS_IGNORE));
+  OK(MPI_Comm_free(&comm));
+  OK(MPI_Barrier(WORLD));
+  if (rank == 0) CHECK(cancels(request));
+}
+
+static void both_halves_of_an_exchange(int peer) {
+  MPI_Request request;
+  int found = 1;
+  OK(MPI_Isendrecv(out, 1, MPI_INT, peer, TAG, in, 1, MPI_INT, peer, TAG + 1, WORLD, &request));
+  CHECK(cancels(request));
+  OK(MPI_Barrier(WORLD));
+  OK(MPI_Iprobe(peer, TAG, WORLD, &found, MPI_STATUS_IGNORE));
+  CHECK(!found);
+  OK(MPI_Barrier(WORLD));
+}
+
+/* A send that served one exchange must tell neither that one nor the next of its own end. */
+static void sends_are_used_again(int peer) {
+  MPI_Request exchange, single;
+  int done = 1;
+  OK(MPI_Isendrecv(out, 1, MPI_INT, peer, TAG, in, 1, MPI_INT, peer, TAG, WORLD, &exchange));
+  CHECK(!was_cancelled(exchange));
+  OK(MPI_Issend(out + 3, 1, MPI_INT, peer, TAG, WORLD, &single));
+  OK(MPI_Isendrecv(out, 1, MPI_INT, MPI_PROC_NULL, 0, in + 1, 1, MPI_INT, peer, TAG + 1, WORLD,
+                   &exchange));
+  expect(3, 1, peer);
+  CHECK(!was_cancelled(single));
+  OK(MPI_Test(&exchange, &done, MPI_STATUS_IGNORE));
+  CHECK(!done && cancels(exchange));
+}
+
 /* The stopped receiver never answers. The sends had completed, and stay successes. */
 static void receiver_dies_meanwhile(int rank) {
   int pid = getpid();
@@ -118,6 +155,9 @@ int main(int argc, char** argv) {
     }
   }
   held_by_a_matched_probe(1 - rank);
+  after_the_receivers_free(rank);
+  both_halves_of_an_exchange(1 - rank);
+  sends_are_used_again(1 - rank);
   receiver_dies_meanwhile(rank);
   return MPI_Finalize();
 }

@@ -77,7 +77,8 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     if (!board.segment().back(rings, layout_.ring_bytes).ok()) return Sent::no_memory;
     backed_ = true;
   }
-  if (frame.kind == FrameKind::offer && !prepare_for_bodies()) return Sent::no_memory;
+  const bool needs_answer = frame.kind == FrameKind::offer || frame.kind == FrameKind::retract;
+  if (needs_answer && !prepare_for_bodies()) return Sent::no_memory;
   RingWriter& ring = out_[static_cast<int>(lane)];
   const auto size = static_cast<std::uint32_t>(payload.size);
   const bool batched = payload.may_hold && size <= Slot::inline_limit && joins_batch();
