@@ -18,8 +18,9 @@ class MemoryPort {
   virtual void drop_key(std::uint32_t region) = 0;
   virtual bool has_room() const = 0;
   // Each takes one loan, and gives it back when it is done or the link has closed; perhaps at once.
-  virtual void put(std::uint32_t region, Count offset, Data from, Loan& loan) = 0;
-  virtual void get(std::uint32_t region, Count offset, Data into, Loan& loan) = 0;
+  // False, with nothing done, if the network cannot use the buffer.
+  virtual bool put(std::uint32_t region, Count offset, Data from, Loan& loan) = 0;
+  virtual bool get(std::uint32_t region, Count offset, Data into, Loan& loan) = 0;
   // Is done once all earlier accesses have taken effect.
   virtual void confirm(Loan& loan) = 0;
 

@@ -41,20 +41,21 @@ bool KeyedOrigin::try_start(const Access& access, Request* done) {
     return false;
   }
   Step& step = add_step();
-  ++message_counters.accesses_by_key;
   step.done = done;
   if (done) done->begin();
   buffer.bytes = place.bytes;
-  if (!puts) {
-    port->get(own_region_, place.offset, buffer, step);
-    return true;
-  }
-  if (buffer.bytes <= largest_element) {
+  if (puts && buffer.bytes <= largest_element) {
     buffer.read(0, buffer.bytes, step.small_source);
     buffer.base = step.small_source;
   }
-  unconfirmed_ = true;
-  port->put(own_region_, place.offset, buffer, step);
+  if (!(puts ? port->put(own_region_, place.offset, buffer, step)
+             : port->get(own_region_, place.offset, buffer, step))) {
+    delete &step;
+    if (done) done->undo_begin();
+    return false;
+  }
+  ++message_counters.accesses_by_key;
+  unconfirmed_ |= puts;
   return true;
 }
 

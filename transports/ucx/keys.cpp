@@ -15,7 +15,7 @@ struct KeyHeader {
 }  // namespace
 
 KeyRing::~KeyRing() {
-  while (!held_.empty()) drop(held_.begin()->first);
+  drop_all();
   while (!granted_.empty()) withdraw_grant(granted_.begin()->first);
 }
 

@@ -27,6 +27,9 @@ class KeyRing {
   Count accept(ucp_ep_h endpoint, std::uint32_t region, std::span<const std::byte> key);
   void drop(std::uint32_t region);
 
+  void drop_all() {
+    while (!held_.empty()) drop(held_.begin()->first);
+  }
   const Key& operator[](std::uint32_t region) const { return held_.find(region)->second; }
 
  private:

@@ -299,7 +299,10 @@ void UcxLink::close() {
   }
   Listed<OpenRole>::unlink();
   if (hub_.last_sender == this) hub_.last_sender = nullptr;
+  // UCX wants keys destroyed before their endpoint, and after their accesses.
+  if (in_flight_.empty()) keys_.drop_all();
   give_up_endpoint();
+  hub_.worker.drive_while([&] { return is_being_written_to(); });
   for (Inbox& inbox : inboxes_) inbox.discard();
   while (!in_flight_.empty()) {
     Parcel& parcel = in_flight_.front();

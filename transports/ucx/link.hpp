@@ -62,6 +62,7 @@ class UcxLink final : public Link,
     const std::byte* data = nullptr;
     std::size_t size = 0;
     bool to_withdraw = false;
+    bool is_get = false;
 
     // With `capacity` bytes of its own at `data`. Null if memory is short.
     static Parcel* make(Envelope::Kind kind, Lane lane, std::size_t capacity);
@@ -81,11 +82,12 @@ class UcxLink final : public Link,
   Count accept_key(std::uint32_t region, std::span<const std::byte> key) override;
   void drop_key(std::uint32_t region) override { keys_.drop(region); }
   bool has_room() const override;
-  void put(std::uint32_t region, Count offset, Data from, Loan& loan) override;
-  void get(std::uint32_t region, Count offset, Data into, Loan& loan) override;
+  bool put(std::uint32_t region, Count offset, Data from, Loan& loan) override;
+  bool get(std::uint32_t region, Count offset, Data into, Loan& loan) override;
   void confirm(Loan& loan) override;
-  template <class Start>
-  void start_access(Loan& loan, Start start);
+  Parcel& parcel_for_access(Loan& loan);
+  bool settle_unless_refused(Parcel& parcel, ucs_status_ptr_t request);
+  bool is_being_written_to();
 
   bool is_usable() const { return stage_ == Stage::open && !lost_ && error_ == UCS_OK; }
   Sent admission(Lane lane);

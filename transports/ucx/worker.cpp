@@ -2,14 +2,12 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
-#include <sched.h>
 
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-#include "core/base/clock.hpp"
 #include "core/launch/settings.hpp"
 #include "transports/ucx/memory.hpp"
 #include "transports/ucx/ucx.hpp"
@@ -102,6 +100,8 @@ Status failed_to_start(ucs_status_t status) {
 }  // namespace
 
 Status Worker::open(bool only_for_rdma) {
+  static const bool may_cache_registrations =
+      getenv("UCX_MEM_EVENTS") || dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD);
   const StartingConditions conditions;
   BULKHEAD_TRY(load_functions());
   ucp_params_t features{};
@@ -116,9 +116,12 @@ Status Worker::open(bool only_for_rdma) {
   if (only_for_rdma && !uses_one_of(context_, {" rc_", " dc_", " ud_", " srd/"})) {
     return fail(MPI_ERR_OTHER, "UCX finds no RDMA device that it can use.");
   }
-  // On the others UCX would use active messages, as Bulkhead does at less cost.
-  if (reaches_memory_ && wish != Choice::on)
-    reaches_memory_ = uses_one_of(context_, {" rc_", " dc_"});
+  if (reaches_memory_ && wish != Choice::on) {
+    // On the others UCX would use active messages, as Bulkhead does at less cost. Over dc only the
+    // end of its key stops a fenced peer, and a cached registration outlives that.
+    reaches_memory_ = uses_one_of(context_, {" dc_"}) ? !may_cache_registrations
+                                                      : uses_one_of(context_, {" rc_"});
+  }
   ucp_worker_params_t parameters{};
   parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
@@ -133,10 +136,7 @@ Worker::~Worker() {
 
 void Worker::finish(ucs_status_ptr_t request) const {
   if (!UCS_PTR_IS_PTR(request)) return;
-  const Nanoseconds deadline = monotonic_now() + second;
-  while (call.ucp_request_check_status(request) == UCS_INPROGRESS && monotonic_now() < deadline) {
-    if (!progress()) sched_yield();
-  }
+  drive_while([&] { return call.ucp_request_check_status(request) == UCS_INPROGRESS; });
   call.ucp_request_free(request);
 }
 

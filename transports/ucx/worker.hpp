@@ -1,8 +1,10 @@
 // UCX itself, loaded at run time.
 #pragma once
 
+#include <sched.h>
 #include <ucp/api/ucp.h>
 
+#include "core/base/clock.hpp"
 #include "core/base/status.hpp"
 
 namespace bulkhead::ucx {
@@ -60,8 +62,16 @@ class Worker {
   ucp_context_h context() const { return context_; }
   bool reaches_memory() const { return reaches_memory_; }
   bool progress() const { return call.ucp_worker_progress(worker_) != 0; }
-  // Drives UCX alone until the request is done, for at most a second, and frees it. For closing,
-  // which happens inside the engine's progress or after it.
+  // Drives UCX alone, for at most a second. For closing, which happens inside the engine's progress
+  // or after it.
+  template <class Busy>
+  void drive_while(Busy busy) const {
+    const Nanoseconds deadline = monotonic_now() + second;
+    while (busy() && monotonic_now() < deadline) {
+      if (!progress()) sched_yield();
+    }
+  }
+  // The same until the request is done, which it then frees.
   void finish(ucs_status_ptr_t request) const;
 
  private:
