@@ -8,7 +8,6 @@ project('bulkhead', 'c', 'cpp',
     'warning_level=2', 'b_pie=true',
   ])
 
-fs = import('fs')
 cpp = meson.get_compiler('cpp')
 python = find_program('python3')
 threads = dependency('threads')
@@ -43,9 +42,7 @@ foreach folder : [
   'transports/shm', 'transports/network', 'transports/tcp', 'transports/ucx', 'ft', 'ft/detector',
   'collectives', 'runtime', 'mpi', 'shmem', 'recovery',
 ]
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach
 
 # A private C++ runtime loads faster, cannot clash with the program's, and keeps our

@@ -42,13 +42,6 @@ void revoke_unmade(Group& local, Group* remote, ContextRange range);
 // Local. When memory is short it revokes the communicator for its other members.
 Result<Ref<Communicator>> make_or_revoke(Group& local, Group* remote, ContextRange range);
 
-// A group of the same session as `relative`. May throw.
-inline Ref<Group> group_beside(const Group& relative, std::vector<Peer*> members) {
-  Ref<Group> group = Group::of(std::move(members));
-  if (group->size() > 0) group->session = relative.session;
-  return group;
-}
-
 // Both groups of an intercommunicator agree on which of them this names.
 inline bool comes_first(const Group& local, const Group& remote) {
   return local.peer(0).name < remote.peer(0).name;

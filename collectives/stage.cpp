@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/engine/neighbours.hpp"
+
 namespace bulkhead {
 
 // A closed stage's block, which slower members may still be reading.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collectives/shared_operation.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/engine/node_heap.hpp"
 #include "core/engine/outbound_copier.hpp"
 

@@ -97,6 +97,9 @@ class ShrinkRequest : public ft::Vote {
 
 Status agree(Communicator& comm, int& flag, AgreementSeries series = AgreementSeries::program);
 
+// Takes part in the program's next agreement with the flag 0, and ignores the outcome.
+void refuse_without_waiting(Communicator& comm);
+
 // Success at all survivors if every member that took part passed success. Otherwise an error at
 // all of them: REVOKED if anyone had that, else FAILED if anyone had that, else the caller's own,
 // else that of a shortage or MPI_ERR_OTHER. Works on a revoked communicator too.

@@ -149,12 +149,16 @@ void ShrinkRequest::post(Communicator& comm) noexcept {
   cast(ballot);
 }
 
+void refuse_without_waiting(Communicator& comm) {
+  const ReserveScope reserve;
+  const Ref<AgreeRequest> refusal = make<AgreeRequest>();
+  refusal->open(comm, AgreementSeries::program);
+  refusal->contribute(0);
+}
+
 static void count_recovery(const Communicator& comm) {
   for (const Peer* peer : known_deaths()) {
-    if (comm.group().rank_of(*peer) == MPI_UNDEFINED &&
-        comm.partners().rank_of(*peer) == MPI_UNDEFINED) {
-      continue;
-    }
+    if (!comm.has_member(*peer)) continue;
     ++recovery_counters.recoveries;
     recovery_counters.nanoseconds += monotonic_now() - peer->noticed_at;
     return;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/base/bytes.hpp"
 #include "core/engine/notice.hpp"
 
 namespace bulkhead::ft {
@@ -26,11 +27,6 @@ struct RevokeNotice {
   Context context;
   std::uint64_t message;
 };
-
-template <class T>
-std::span<const std::byte> bytes_of(const T& value) {
-  return {reinterpret_cast<const std::byte*>(&value), sizeof value};
-}
 
 template <class T>
 bool take_front(std::span<const std::byte>& bytes, T& value) {

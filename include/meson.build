@@ -1,15 +1,12 @@
 generate = [python, files('../mpi/generate/generate.py')]
 
-chapters = []
-chapter_tables = []
-foreach chapter : [
+chapters = [
   'environment', 'abi', 'group', 'session', 'tool', 'p2p', 'datatype', 'collective',
   'communicator', 'topology', 'ulfm', 'window', 'io', 'process',
 ]
-  if fs.exists('../mpi' / chapter / 'meson.build')
-    chapters += chapter
-    chapter_tables += files('../mpi' / chapter / 'calls.toml')
-  endif
+chapter_tables = []
+foreach chapter : chapters
+  chapter_tables += files('../mpi' / chapter / 'calls.toml')
 endforeach
 chapter_tables += files('../recovery/calls.toml')
 

@@ -6,9 +6,7 @@ entry_points = generator(python,
     '--depfile', '@DEPFILE@'])
 
 subdir('entry')
-if fs.exists('../runtime/meson.build')
-  foreach chapter : chapters
-    subdir(chapter)
-  endforeach
-endif
+foreach chapter : chapters
+  subdir(chapter)
+endforeach
 subdir('mpich')

@@ -32,12 +32,6 @@ Ref<Communicator> hand_over(std::unique_ptr<RecoveryKit> kit, const Communicator
   return comm;
 }
 
-// As MPI_Get_count has it.
-Count whole_elements(Count bytes, const Datatype& datatype) {
-  if (datatype.size == 0) return 0;
-  return bytes % datatype.size == 0 ? bytes / datatype.size : MPI_UNDEFINED;
-}
-
 }  // namespace
 
 Status recovery_begin(Communicator& all, int spares, const Info& info, Ref<Communicator>& comm,
@@ -117,7 +111,7 @@ Status recovery_read(Communicator& comm, int first_rank, int id, void* buf, Coun
   if (!kit) return kit.status();
   Count bytes = 0;
   BULKHEAD_TRY((*kit)->store.read(first_rank, id, Data::of(buf, count, datatype), bytes));
-  received = whole_elements(bytes, datatype);
+  received = datatype.count_in(bytes);
   return {};
 }
 
@@ -126,7 +120,7 @@ Status recovery_get_count(Communicator& comm, int id, Datatype& datatype, Count&
   if (!kit) return kit.status();
   Count bytes = 0;
   BULKHEAD_TRY((*kit)->store.saved_bytes(id, bytes));
-  count = whole_elements(bytes, datatype);
+  count = datatype.count_in(bytes);
   return {};
 }
 

@@ -36,13 +36,6 @@ void call_roll_if_finished(Communicator& pool, int intent) {
   if (intent & has_finished) common_intent(pool, has_finished);
 }
 
-void refuse_without_waiting(Communicator& comm) {
-  const ReserveScope reserve;
-  const Ref<AgreeRequest> refusal = make<AgreeRequest>();
-  refusal->open(comm, AgreementSeries::program);
-  refusal->contribute(0);
-}
-
 // A new pool has thousands of blocks of ids, and two are cut.
 Ref<Communicator> carve(Communicator& pool, Ref<Group> members) {
   const std::optional<ContextRange> range = pool.spare_contexts.cut();

@@ -4,7 +4,6 @@
 
 #include "core/engine/notice.hpp"
 #include "core/engine/progress.hpp"
-#include "core/engine/transport.hpp"
 #include "core/launch/abort.hpp"
 #include "runtime/guests.hpp"
 

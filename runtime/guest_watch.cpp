@@ -64,7 +64,7 @@ void GuestWatch::on_death(Peer& peer) {
   for (Peer* other : all_peers()) {
     if (other->reported || other == &self()) continue;
     for (const Communicator& comm : all_communicators()) {
-      if (!has_member(comm, peer) || !has_member(comm, *other)) continue;
+      if (!comm.has_member(peer) || !comm.has_member(*other)) continue;
       send_notice(*other, Topic::guest, std::as_bytes(std::span(&peer.name, 1)));
       break;
     }

@@ -35,7 +35,6 @@ class GuestWatch final : public Transport, Duty, Observer {
   std::unordered_set<const Peer*> unmet;
   static void tell(Peer& peer, Word word);
 
-  const char* name() const override { return "guests"; }
   bool reaches(const Peer& /*peer*/) const override { return false; }
   std::unique_ptr<Link> make_link(Peer& /*peer*/) override { return nullptr; }
   bool poll() override;

@@ -66,11 +66,6 @@ Peer& admit(const AddressHead& head, const std::string& host, std::span<const st
 
 }  // namespace
 
-bool has_member(const Communicator& comm, const Peer& peer) {
-  return comm.group().rank_of(peer) != MPI_UNDEFINED ||
-         comm.partners().rank_of(peer) != MPI_UNDEFINED;
-}
-
 Result<Bytes> gather_addresses(Communicator& comm) {
   try {
     const Status opened = open_to_guests();
@@ -150,10 +145,10 @@ void greet_guests(const Group& group) {
 void disconnect_guests(const Communicator& comm) {
   if (!GuestWatch::current()) return;
   for (auto& [peer, guest] : GuestWatch::current()->guests) {
-    if (!has_member(comm, *peer)) continue;
+    if (!comm.has_member(*peer)) continue;
     guest.connected = false;
     for (const Communicator& other : all_communicators()) {
-      if (&other != &comm && has_member(other, *peer)) guest.connected = true;
+      if (&other != &comm && other.has_member(*peer)) guest.connected = true;
     }
   }
 }

@@ -26,7 +26,6 @@ void greet_guests(const Group& group);
 void greet_guests_in_doubt(const Group& group);
 
 // In either group.
-bool has_member(const Communicator& comm, const Peer& peer);
 
 // For MPI_Comm_disconnect: ends the connection to its guests that share no other communicator.
 void disconnect_guests(const Communicator& comm);

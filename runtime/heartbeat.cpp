@@ -24,7 +24,7 @@ Heartbeat::Heartbeat(BoundSocket socket, const Interfaces& interfaces)
 
 Status Heartbeat::start() {
   wake_up_ = Descriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-  if (!wake_up_) return fail(MPI_ERR_OTHER, "Heartbeats cannot start: %s.", strerror(errno));
+  if (!wake_up_) return fail(class_of_errno(), "Heartbeats cannot start: %s.", strerror(errno));
   const auto body = [](void* heartbeat) -> void* {
     static_cast<Heartbeat*>(heartbeat)->run();
     return nullptr;

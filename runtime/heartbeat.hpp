@@ -22,7 +22,6 @@ class Heartbeat final : public Transport, Observer, detector::Effects {
   void begin_leaving();
   void leave();
 
-  const char* name() const override { return "heartbeat"; }
   bool reaches(const Peer& /*peer*/) const override { return false; }
   std::unique_ptr<Link> make_link(Peer& /*peer*/) override { return nullptr; }
   bool poll() override;

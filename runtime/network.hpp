@@ -1,5 +1,6 @@
 // Everything between machines: the network transports and the failure detector. All calls are made
-// under the engine lock, and only when some peer is on another node or the settings exclude shm.
+// under the engine lock, and only when some peer is on another node or in another job, or the
+// settings exclude shm.
 #pragma once
 
 #include <cstddef>

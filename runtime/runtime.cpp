@@ -20,7 +20,6 @@
 #include "runtime/abort_notice.hpp"
 #include "runtime/guests.hpp"
 #include "runtime/launcher_duty.hpp"
-#include "runtime/network.hpp"
 #include "runtime/wire_up.hpp"
 
 namespace bulkhead {
@@ -67,7 +66,6 @@ Status build_runtime() {
   BULKHEAD_TRY(start_service_thread(settings().failure_timeout));
   BULKHEAD_TRY(end_wire_up());
   board.measure_crowding();
-  report_ready();
   BULKHEAD_TRY(arm_injection());
   start_launcher_duty();
   return {};

@@ -8,7 +8,8 @@
 
 #include "collectives/collectives.hpp"
 #include "collectives/derive.hpp"
-#include "core/engine/node_heap.hpp"
+#include "core/base/pages.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/launch/abort.hpp"
 #include "core/remote/memory_budget.hpp"
 #include "runtime/runtime.hpp"
@@ -58,7 +59,7 @@ Status check_heap_fits(const State& state, const Environment& environment) {
 
 Status open_own_memory(State& state, const Environment& environment) {
   remote::Region& region = *state.region;
-  const Count page = sysconf(_SC_PAGESIZE);
+  const auto page = static_cast<Count>(page_bytes());
   const Count heap_offset = state.statics.find(page);
   const Count heap_bytes = std::max((environment.heap_bytes + page - 1) / page * page, page);
   BULKHEAD_TRY(region.prepare(heap_offset + heap_bytes));

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "core/base/pages.hpp"
+
 namespace bulkhead::shmem {
 namespace {
 
@@ -85,7 +87,7 @@ dl_phdr_info describe_executable() {
 }  // namespace
 
 Count StaticData::find(Count offset) {
-  const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  const std::uintptr_t page = page_bytes();
   const dl_phdr_info executable = describe_executable();
   const std::span headers(executable.dlpi_phdr, executable.dlpi_phnum);
   const auto range_of = [&](std::uintptr_t start, std::uintptr_t end) {

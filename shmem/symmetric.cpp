@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/engine/service.hpp"
 
 namespace bulkhead::shmem {

@@ -32,6 +32,12 @@ static inline int class_of(int code) {
 #define OK(call) check_equal(call, MPI_SUCCESS, #call, __FILE__, __LINE__)
 #define CHECK_CLASS(call, expected) \
   check_equal(class_of(call), expected, #call " gives " #expected, __FILE__, __LINE__)
+/* Returns the first error to the caller. */
+#define TRY(call)                           \
+  do {                                      \
+    const int tried = (call);               \
+    if (tried != MPI_SUCCESS) return tried; \
+  } while (0)
 
 /* The same on all ranks. The runner sets TEST_SEED, and prints it when a test fails. */
 static inline unsigned test_seed(void) {

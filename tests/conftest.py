@@ -1,7 +1,8 @@
 """Collects the tests.
 
 A C or C++ file with lines `// run: [VAR=value] MPIEXEC-FLAGS [-- ARGUMENTS]` is one test a line,
-which passes when mpiexec gives 0. The rest are ordinary pytest files.
+which passes when mpiexec gives 0; `// run, unless sanitized:` is for limits on address space. The
+rest are ordinary pytest files.
 """
 import random
 import re
@@ -13,7 +14,7 @@ import pytest
 
 from harness import ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
 
-RUN_LINE = re.compile(r"^// run: (.*)$", re.MULTILINE)
+RUN_LINE = re.compile(r"^// run(, unless sanitized)?: (.*)$", re.MULTILINE)
 
 
 def pytest_addoption(parser):
@@ -53,8 +54,11 @@ def bulkhead(pytestconfig):
 
 class Program(pytest.File):
     def collect(self):
-        for line in RUN_LINE.findall(self.path.read_text()):
-            yield Run.from_parent(self, name=line)
+        for condition, line in RUN_LINE.findall(self.path.read_text()):
+            run = Run.from_parent(self, name=line)
+            if condition and self.config.bulkhead.sanitizers:
+                run.add_marker(pytest.mark.skip("AddressSanitizer's heap dies under RLIMIT_AS"))
+            yield run
 
 
 class Run(pytest.Item):

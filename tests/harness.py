@@ -9,6 +9,8 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 TIME_LIMIT = 120
+# Set it to 1 to fail every allocation in turn.
+STRIDE = int(os.environ.get("TEST_ALLOCATION_STRIDE", 7))
 TRANSPORT_ENV = tomllib.loads((TESTS / "transports.toml").read_text())
 
 
@@ -27,7 +29,7 @@ class Bulkhead:
         source = Path(source) if Path(source).is_absolute() else ROOT / source
         key = hashlib.sha1(repr((str(source), flags)).encode()).hexdigest()[:8]
         program = self.build / "test-programs" / key / source.stem
-        inputs = [source, TESTS / "check.h", *source.parent.glob("*.h"),
+        inputs = [source, *TESTS.glob("*.h"), *source.parent.glob("*.h"),
                   *(self.prefix / "include").glob("*.h")]
         if program.exists() and program.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
             return program

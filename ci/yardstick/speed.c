@@ -95,9 +95,6 @@ static void row(const char* name, void (*step)(int), int argument, int operation
   if (rank == 0) printf("%s %.4f\n", name, microseconds / operations), fflush(stdout);
 }
 
-#ifdef WITHOUT_WINDOWS
-static void window_rows(void) {}
-#else
 static MPI_Win window;
 static void put_flush(int bytes) {
   if (rank == 0)
@@ -118,7 +115,6 @@ static void window_rows(void) {
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
 }
-#endif
 
 static void pair_rows(void) {
   row("latency_8B", pingpong, 8, 2);

@@ -7,7 +7,7 @@
 namespace bulkhead {
 
 // While one exists on this thread, an allocation that the heap refuses comes from memory that
-// was set aside at start. Only the recovery path may use it.
+// was set aside at start. Only recovery, and steps that other ranks wait for, may use it.
 class ReserveScope {
  public:
   ReserveScope();

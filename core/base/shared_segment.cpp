@@ -23,11 +23,8 @@ struct SegmentName {
 };
 
 Status segment_failure(const char* action, std::uint64_t bytes) {
-  const bool shortage = errno == ENOMEM || errno == ENOSPC || errno == EMFILE || errno == ENFILE ||
-                        errno == EFBIG || errno == EAGAIN;
-  return fail(shortage ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
-              "cannot %s %" PRIu64 " KiB of shared memory: %s", action, (bytes + 1023) / 1024,
-              std::strerror(errno));
+  return fail(class_of_errno(), "cannot %s %" PRIu64 " KiB of shared memory: %s", action,
+              (bytes + 1023) / 1024, std::strerror(errno));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -27,6 +28,12 @@ Status fail(int code, const char* format, ...) {
   va_end(arguments);
   last_cause = cause;
   return {code};
+}
+
+int class_of_errno() {
+  const bool shortage = errno == ENOMEM || errno == ENOBUFS || errno == ENOSPC || errno == EMFILE ||
+                        errno == ENFILE || errno == EFBIG || errno == EAGAIN;
+  return shortage ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
 }
 
 const char* take_cause(int code) {

@@ -18,6 +18,10 @@ struct [[nodiscard]] Status {
 // Keeps a sentence on the cause, for this thread's next fatal message. Does not allocate.
 [[gnu::cold, gnu::format(printf, 2, 3)]] Status fail(int code, const char* format, ...);
 
+// For a system call's `errno`: MPI_ERR_NO_MEM for a lack of memory or descriptors, else
+// MPI_ERR_OTHER.
+[[gnu::cold]] int class_of_errno();
+
 // The sentence that this thread last gave for `code`, or "". Taking it forgets it.
 const char* take_cause(int code);
 

@@ -89,15 +89,15 @@ class Datatype : public Object {
     });
   }
 
+  bool is_in_a_row(Count count) const { return gapless && (count <= 1 || extent == size); }
+  // How many elements so many bytes are, or MPI_UNDEFINED.
+  Count count_in(Count bytes) const {
+    if (size == 0) return bytes == 0 ? 0 : MPI_UNDEFINED;
+    return bytes % size == 0 ? bytes / size : MPI_UNDEFINED;
+  }
+
   // What `count` consecutive elements touch. MPI_ERR_COUNT if that or their size overflows.
   Result<Footprint> footprint(Count count) const;
-
-  // A committed type's layout, for another process.
-  Count serialised_size() const;
-  void serialise(std::byte* to) const;
-  // Trusts nothing in `from`: the result touches only its `footprint`. It has `basic`, and can
-  // pack, unpack and list its runs, but cannot be a part of a new type. May throw.
-  static Result<Ref<Datatype>> deserialise(const std::byte* from, Count bytes);
 
   Count size = 0;
   Count lower_bound = 0;
@@ -145,7 +145,7 @@ struct Data {
   }
   static Data of(const void* base, Count count, Datatype& type) {
     Data data = raw(base, count * type.size);
-    if (type.gapless && (count <= 1 || type.extent == type.size)) {
+    if (type.is_in_a_row(count)) {
       data.base =
           reinterpret_cast<std::byte*>(reinterpret_cast<Count>(base) + type.true_lower_bound);
     } else {

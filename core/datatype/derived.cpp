@@ -142,11 +142,8 @@ Status DerivedDatatype::set_bounds(Count new_lower_bound, Count new_extent) {
 }
 
 void DerivedDatatype::commit() {
-  if (!committed) commit_as(flatten(*this));
-}
-
-void DerivedDatatype::commit_as(std::vector<Step> layout) {
-  own_steps_ = std::move(layout);
+  if (committed) return;
+  own_steps_ = flatten(*this);
   steps = own_steps_;
   committed = true;
 }

@@ -29,7 +29,6 @@ class DerivedDatatype : public Datatype {
   Status set_bounds(Count new_lower_bound, Count new_extent);
 
   void commit();
-  void commit_as(std::vector<Step> layout);
 
  private:
   Status measure();

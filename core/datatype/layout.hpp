@@ -8,8 +8,8 @@
 namespace bulkhead {
 
 // `count` repetitions, `stride` bytes apart from `displacement` on, of either one run of bytes or
-// a list of earlier steps. Steps refer to each other by index, so a layout can be copied as bytes,
-// and a part that a type uses many times is stored once.
+// a list of earlier steps. Steps refer to each other by index, so a part that a type uses many
+// times is stored once.
 struct Step {
   Count displacement = 0;
   Count count = 1;
@@ -22,9 +22,6 @@ struct Step {
   bool is_run() const { return children == 0; }
   bool is_single_run() const { return children == 0 && count == 1; }
 };
-
-// Each level of a type adds at most a list and two loops.
-constexpr int max_step_depth = 3 * Datatype::max_nesting + 3;
 
 // Empty for a type of size 0. May throw.
 std::vector<Step> flatten(const Datatype& type);

@@ -118,8 +118,7 @@ struct Reducer::UserState {
   bool find_base(const std::byte* packed, Count count, std::byte*& base) const {
     const auto address = reinterpret_cast<std::uintptr_t>(packed) - type->true_lower_bound;
     base = reinterpret_cast<std::byte*>(address);
-    const bool in_a_row = type->gapless && (count == 1 || type->extent == type->size);
-    return in_a_row && address % type->alignment == 0;
+    return type->is_in_a_row(count) && address % type->alignment == 0;
   }
 
   Ref<Operation> operation;

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "core/base/pages.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/engine/node_heap.hpp"
 #include "core/launch/settings.hpp"
 

@@ -17,10 +17,6 @@ int rank_in_either_group(const Communicator& comm, const Peer& peer) {
   return rank == MPI_UNDEFINED && comm.is_inter() ? comm.group().rank_of(peer) : rank;
 }
 
-bool has_member(const Communicator& comm, const Peer& peer) {
-  return rank_in_either_group(comm, peer) != MPI_UNDEFINED;
-}
-
 const char* manner_of_death(const Peer& peer) {
   switch (peer.cause) {
     case DeathCause::ended:
@@ -61,6 +57,10 @@ Communicator::~Communicator() {
   for (Observer& observer : observers()) observer.on_retired(*this);
 }
 
+bool Communicator::has_member(const Peer& peer) const {
+  return rank_in_either_group(*this, peer) != MPI_UNDEFINED;
+}
+
 const char* Communicator::name() const {
   if (const auto* given = attachment<CommunicatorName>()) return given->text;
   if (handle() == reinterpret_cast<Count>(MPI_COMM_WORLD)) return "MPI_COMM_WORLD";
@@ -95,13 +95,13 @@ void Communicator::abandon_collective() {
   if (size() > 1 || is_inter()) revoke();
 }
 
-void Communicator::note_death(Peer& peer) { failed_count_ += has_member(*this, peer); }
+void Communicator::note_death(Peer& peer) { failed_count_ += has_member(peer); }
 
 std::vector<Peer*> Communicator::failed() const {
   std::vector<Peer*> members;
   members.reserve(failed_count_);
   for (Peer* peer : known_deaths()) {
-    if (has_member(*this, *peer)) members.push_back(peer);
+    if (has_member(*peer)) members.push_back(peer);
   }
   return members;
 }
@@ -113,7 +113,7 @@ void Communicator::acknowledge(int count) {
 Peer* Communicator::find_unacknowledged_partner() const {
   int listed = 0;
   for (Peer* peer : known_deaths()) {
-    if (!has_member(*this, *peer) || listed++ < acknowledged_) continue;
+    if (!has_member(*peer) || listed++ < acknowledged_) continue;
     if (partners_->rank_of(*peer) != MPI_UNDEFINED) return peer;
   }
   return nullptr;
@@ -130,7 +130,7 @@ Status Communicator::explain(int code, Peer* culprit) const {
   // An error that names one peer shows that death; any other shows all of the members'.
   const bool shows_all = !culprit || code != MPIX_ERR_PROC_FAILED || revoked_;
   for (Peer* peer : known_deaths()) {
-    if (peer != culprit && !(shows_all && has_member(*this, *peer))) continue;
+    if (peer != culprit && !(shows_all && has_member(*peer))) continue;
     mark_shown(*peer);
     if (!culprit) culprit = peer;
   }

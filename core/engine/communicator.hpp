@@ -58,6 +58,8 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   // Ends all pending and later communication here, and tells the observers, who spread it.
   void revoke();
 
+  // In either group.
+  bool has_member(const Peer& peer) const;
   // Members of both groups that are known to be dead, and that list in order of notice (may throw).
   int failed_count() const { return failed_count_; }
   std::vector<Peer*> failed() const;

@@ -11,7 +11,6 @@ enum class Channel : std::uint8_t {
   user,
   collective,        // Fails once any member is dead.
   local_collective,  // The same, but its ranks are the local group's, on an intercommunicator too.
-  service,           // The library's own point-to-point traffic; fails as `user` does.
   partition_pairing,
   partition_data,
 };

@@ -55,4 +55,12 @@ int Group::dead_count() const {
   return dead_count_;
 }
 
+int compare_members(const Group& one, const Group& other) {
+  if (one.size() != other.size()) return MPI_UNEQUAL;
+  const auto members = one.members();
+  if (std::equal(members.begin(), members.end(), other.members().begin())) return MPI_IDENT;
+  const auto in_other = [&](const Peer* peer) { return other.rank_of(*peer) != MPI_UNDEFINED; };
+  return std::all_of(members.begin(), members.end(), in_other) ? MPI_SIMILAR : MPI_UNEQUAL;
+}
+
 }  // namespace bulkhead

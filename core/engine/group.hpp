@@ -39,4 +39,14 @@ class Group : public Object {
   mutable std::size_t deaths_counted_ = 0;
 };
 
+// A group of the same session as `relative`. May throw.
+inline Ref<Group> group_beside(const Group& relative, std::vector<Peer*> members) {
+  Ref<Group> group = Group::of(std::move(members));
+  if (group->size() > 0) group->session = relative.session;
+  return group;
+}
+
+// MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
+int compare_members(const Group& one, const Group& other);
+
 }  // namespace bulkhead

@@ -5,7 +5,7 @@
 
 #include "core/engine/internal.hpp"
 #include "core/engine/lock.hpp"
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/engine/progress.hpp"
 #include "core/engine/service.hpp"
 

@@ -16,8 +16,8 @@ class NeighbourWatch {
   // or a null word when there is nobody to watch.
   FutexWatch announce_ends() const;
 
-  // Sends our heartbeat and checks our successors'. At most `period` is counted as silence, so a
-  // job that was suspended as a whole accuses nobody.
+  // Sends our heartbeat and checks our successors'. At most two periods are counted as silence, so
+  // a job that was suspended as a whole accuses nobody.
   void beat(Nanoseconds elapsed, Nanoseconds period);
 
  private:

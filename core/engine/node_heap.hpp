@@ -5,8 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/engine/peer.hpp"
-
 namespace bulkhead {
 
 // The same number means the same block in every process on the board. 0 is none.
@@ -20,13 +18,5 @@ void free_on_node(NodeOffset block, std::size_t bytes);
 std::byte* node_address(NodeOffset block);
 // Forgets all blocks, as the board closes.
 void reset_node_heap();
-
-// After storing something that a peer on the board may be waiting for. One load if it is awake.
-void wake(const Peer& peer);
-
-// True when the processes on this machine outnumber the cores that they may use.
-bool node_is_crowded();
-// True when the settings let processes on the board talk through shared memory.
-bool shared_memory_allowed();
 
 }  // namespace bulkhead

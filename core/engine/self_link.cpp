@@ -63,7 +63,6 @@ class SelfLink final : public Link {
 
 class SelfTransport final : public Transport {
  public:
-  const char* name() const override { return "self"; }
   bool reaches(const Peer& peer) const override { return &peer == &self(); }
   std::unique_ptr<Link> make_link(Peer& /*peer*/) override { return std::make_unique<SelfLink>(); }
   bool poll() override { return self().link && self().link->poll(); }

@@ -5,7 +5,6 @@
 #include <new>
 
 #include "core/engine/internal.hpp"
-#include "core/engine/matching.hpp"
 #include "core/engine/progress.hpp"
 
 namespace bulkhead {

@@ -136,7 +136,6 @@ class Transport {
   Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
 
-  virtual const char* name() const = 0;
   // Both ends must come to the same answer.
   virtual bool reaches(const Peer& peer) const = 0;
   // Does not wait for the peer. May throw.

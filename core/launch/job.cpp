@@ -14,6 +14,7 @@
 #include "core/launch/inject_plan.hpp"
 #include "core/launch/journal.hpp"
 #include "core/launch/pmix_client.hpp"
+#include "core/launch/process.hpp"
 #include "core/launch/report.hpp"
 #include "core/launch/report_format.hpp"
 #include "core/launch/settings.hpp"
@@ -37,12 +38,6 @@ std::vector<std::byte> own_card;
 
 // A new key each time, so that an earlier start's card is never taken for the present one.
 std::string card_key() { return "bulkhead.card." + std::to_string(wire_ups); }
-
-std::string own_host() {
-  char name[HOST_NAME_MAX + 1] = "";
-  gethostname(name, HOST_NAME_MAX);
-  return name;
-}
 
 std::int64_t number_in_environment(const char* name) {
   const char* text = std::getenv(name);

@@ -15,6 +15,7 @@
 
 #include "core/launch/job.hpp"
 #include "core/launch/pmix_client.hpp"
+#include "core/launch/process.hpp"
 #include "core/launch/spawn.hpp"
 #include "core/launch/speak.hpp"
 #include "core/launch/words.hpp"
@@ -95,11 +96,8 @@ Status open_rank_journal() {
 void journal(const char* kind, std::initializer_list<std::int64_t> numbers,
              std::initializer_list<std::string_view> texts) {
   if (!journal_is_open) return;
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
   char line[2048];
-  std::size_t length =
-      std::snprintf(line, sizeof line, "%s\t%" PRId64, kind, now.tv_sec * second + now.tv_nsec);
+  std::size_t length = std::snprintf(line, sizeof line, "%s\t%" PRId64, kind, wall_now());
   for (const std::int64_t number : numbers) {
     length += std::snprintf(line + length, sizeof line - length, "\t%" PRId64, number);
   }
@@ -121,8 +119,8 @@ void collect_journal(const std::string& prefix) {
   const std::vector<std::string> command{prefix + "/bin/bulkhead-report", "--collect",
                                          journal_folder, report_path};
   pid_t child = 0;
-  int status = posix_spawn(&child, command[0].c_str(), nullptr, nullptr,
-                           pmix::c_strings(command).data(), environ);
+  int status =
+      posix_spawn(&child, command[0].c_str(), nullptr, nullptr, c_strings(command).data(), environ);
   while (child != 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   if (status == 0) return;

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "core/base/headroom.hpp"
+#include "core/launch/process.hpp"
 #include "core/launch/words.hpp"
 
 namespace bulkhead::pmix {
@@ -102,7 +103,6 @@ std::optional<std::uint32_t> number(int rank, const char* key) {
   if (value.is(PMIX_UINT32)) return value.data().uint32;
   if (value.is(PMIX_UINT16)) return value.data().uint16;
   if (value.is(PMIX_INT)) return value.data().integer;
-  if (value.is(PMIX_BOOL)) return value.data().flag;
   return std::nullopt;
 }
 
@@ -160,14 +160,6 @@ Status fence(bool collect, Nanoseconds timeout) {
   }
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return {};
   return failure("a rank was lost while the job was starting", status);
-}
-
-std::vector<char*> c_strings(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 Status spawn(const std::vector<SpawnedProgram>& programs, const std::vector<std::string>& variables,

@@ -36,9 +36,6 @@ Status fence(bool collect, Nanoseconds timeout);
 Status spawn(const std::vector<SpawnedProgram>& programs, const std::vector<std::string>& variables,
              SpawnWaiter& waiter);
 
-// Pointers into `texts`, and a null one.
-std::vector<char*> c_strings(const std::vector<std::string>& texts);
-
 // Asks the launcher, if there is one, to end the job. Connects if need be.
 void abort(int status, const char* message);
 

@@ -35,9 +35,7 @@ Nanoseconds timeout_deadline() {
   const char* text = std::getenv(deadline_variable);
   const auto wall_time = parse_integer(text ? text : "");
   if (!wall_time) return INT64_MAX;
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return monotonic_now() + (*wall_time - (now.tv_sec * second + now.tv_nsec));
+  return monotonic_now() + (*wall_time - wall_now());
 }
 
 ReportChannel open_report_channel() {

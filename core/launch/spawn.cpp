@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/launch/pmix_client.hpp"
+#include "core/launch/process.hpp"
 #include "core/launch/report_format.hpp"
 
 namespace bulkhead {
@@ -78,7 +79,7 @@ Result<int> start_mpiexec(const std::vector<SpawnedProgram>& programs, const std
                 std::size(spawners));
   }
   const int error = posix_spawn(slot, command[0].c_str(), nullptr, nullptr,
-                                pmix::c_strings(command).data(), pmix::c_strings(variables).data());
+                                c_strings(command).data(), c_strings(variables).data());
   if (error == 0) return *slot;
   *slot = 0;
   return fail(MPI_ERR_SPAWN, "cannot run %s: %s", command[0].c_str(), std::strerror(error));

@@ -2,32 +2,28 @@
 
 #include <algorithm>
 
+#include "core/datatype/numbers.hpp"
+
 namespace bulkhead::remote {
 namespace {
 
 using Code = Operation::Code;
 
 template <class Word>
-Word load_word(const std::byte* from) {
-  Word word;
-  std::memcpy(&word, from, sizeof word);
-  return word;
-}
-
-template <class Word>
 Word update_word(const Access& access, Word* target, const std::byte* source) {
   if (access.verb == Verb::compare_swap) {
-    Word seen = load_word<Word>(source + sizeof(Word));
-    __atomic_compare_exchange_n(target, &seen, load_word<Word>(source), false, __ATOMIC_SEQ_CST,
-                                __ATOMIC_SEQ_CST);
+    Word seen = load_unaligned<Word>(source + sizeof(Word));
+    __atomic_compare_exchange_n(target, &seen, load_unaligned<Word>(source), false,
+                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
     return seen;
   }
   const Code code = access.operation->code;
-  if (code == Code::sum && access.element->representation <= Representation::uint64) {
-    return __atomic_fetch_add(target, load_word<Word>(source), __ATOMIC_SEQ_CST);
+  if (code == Code::sum && access.element->representation <= Representation::uint64 &&
+      access.element->size == sizeof(Word)) {
+    return __atomic_fetch_add(target, load_unaligned<Word>(source), __ATOMIC_SEQ_CST);
   }
   if (code == Code::replace) {
-    return __atomic_exchange_n(target, load_word<Word>(source), __ATOMIC_SEQ_CST);
+    return __atomic_exchange_n(target, load_unaligned<Word>(source), __ATOMIC_SEQ_CST);
   }
   Word seen = __atomic_load_n(target, __ATOMIC_SEQ_CST);
   if (code == Code::no_op) return seen;
@@ -51,6 +47,20 @@ void update_words(const Access& access, std::byte* target, Count bytes, const st
   }
 }
 
+// One atomic on an aligned word serves all the small elements in it.
+template <class Element>
+void update_elements(const Access& access, std::byte* target, Count bytes, const std::byte* source,
+                     std::byte* result) {
+  constexpr Count word = sizeof(std::uint64_t);
+  const auto head = std::min(bytes, -reinterpret_cast<Count>(target) & (word - 1));
+  const Count end = head + (bytes - head) / word * word;
+  const auto at = [](auto* base, Count offset) { return base ? base + offset : nullptr; };
+  update_words<Element>(access, target, head, source, result);
+  update_words<std::uint64_t>(access, target + head, end - head, at(source, head),
+                              at(result, head));
+  update_words<Element>(access, target + end, bytes - end, at(source, end), at(result, end));
+}
+
 void update_packed(const Access& access, std::byte* target, Count bytes, const std::byte* source,
                    std::byte* result) {
   if (access.verb == Verb::compare_swap) {
@@ -72,11 +82,11 @@ void update_run(const Access& access, std::byte* target, Count bytes, const std:
       case 8:
         return update_words<std::uint64_t>(access, target, bytes, source, result);
       case 4:
-        return update_words<std::uint32_t>(access, target, bytes, source, result);
+        return update_elements<std::uint32_t>(access, target, bytes, source, result);
       case 2:
-        return update_words<std::uint16_t>(access, target, bytes, source, result);
+        return update_elements<std::uint16_t>(access, target, bytes, source, result);
       default:
-        return update_words<std::uint8_t>(access, target, bytes, source, result);
+        return update_elements<std::uint8_t>(access, target, bytes, source, result);
     }
   }
   if (element.gapless) return update_packed(access, target, bytes, source, result);

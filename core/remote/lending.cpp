@@ -1,7 +1,7 @@
 // Letting neighbours map memory that the program owns, and taking it back.
 #include <algorithm>
 
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/engine/notice.hpp"
 #include "core/remote/region.hpp"
 

@@ -1,6 +1,6 @@
 // Waiting for a member's lock table, directly or by message.
 #include "core/base/memory.hpp"
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/remote/region.hpp"
 
 namespace bulkhead::remote {

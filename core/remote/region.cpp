@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "core/base/pages.hpp"
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 #include "core/engine/notice.hpp"
 
 namespace bulkhead::remote {

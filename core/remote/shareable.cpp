@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/base/pages.hpp"
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 
 namespace bulkhead::remote {
 namespace {

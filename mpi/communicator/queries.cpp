@@ -9,14 +9,6 @@
 namespace bulkhead::api {
 namespace {
 
-int compare_members(const Group& one, const Group& other) {
-  if (one.size() != other.size()) return MPI_UNEQUAL;
-  const auto members = one.members();
-  if (std::equal(members.begin(), members.end(), other.members().begin())) return MPI_CONGRUENT;
-  const auto in_other = [&](const Peer* peer) { return other.rank_of(*peer) != MPI_UNDEFINED; };
-  return std::all_of(members.begin(), members.end(), in_other) ? MPI_SIMILAR : MPI_UNEQUAL;
-}
-
 Status check_freeable(const Communicator& comm) {
   if (!comm.predefined()) return {};
   return fail(MPI_ERR_COMM, "MPI_COMM_WORLD and MPI_COMM_SELF cannot be freed");
@@ -63,8 +55,8 @@ Status comm_compare(Communicator& comm1, Communicator& comm2, int& result) {
   } else if (comm1.is_inter() != comm2.is_inter()) {
     result = MPI_UNEQUAL;
   } else {
-    result = std::max(compare_members(comm1.group(), comm2.group()),
-                      compare_members(comm1.partners(), comm2.partners()));
+    result = std::max({int{MPI_CONGRUENT}, compare_members(comm1.group(), comm2.group()),
+                       compare_members(comm1.partners(), comm2.partners())});
   }
   return {};
 }

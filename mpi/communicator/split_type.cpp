@@ -1,5 +1,4 @@
 // Splitting by machine, and by hwloc's levels within one.
-#include <hwloc.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "collectives/derive.hpp"
 #include "mpi/communicator/finishing.hpp"
+#include "mpi/environment/machine.hpp"
 
 namespace bulkhead::api {
 namespace {
@@ -21,40 +21,6 @@ struct Whereabouts {
   std::array<int, 8> path{};
 };
 
-class BoundPlace {
- public:
-  BoundPlace() {
-    loaded_ = binding_ && hwloc_topology_init(&topology_) == 0 &&
-              hwloc_topology_load(topology_) == 0 &&
-              hwloc_get_cpubind(topology_, binding_, HWLOC_CPUBIND_PROCESS) == 0;
-  }
-  BoundPlace(const BoundPlace&) = delete;
-  BoundPlace& operator=(const BoundPlace&) = delete;
-  ~BoundPlace() {
-    hwloc_bitmap_free(binding_);
-    if (topology_) hwloc_topology_destroy(topology_);
-  }
-
-  // The object of that type that holds all the cores that this process may run on.
-  int index_of(hwloc_obj_type_t type) const {
-    hwloc_obj_t object = nullptr;
-    while (loaded_ && (object = hwloc_get_next_obj_by_type(topology_, type, object))) {
-      if (object->cpuset && hwloc_bitmap_isincluded(binding_, object->cpuset)) {
-        return static_cast<int>(object->logical_index);
-      }
-    }
-    return nowhere;
-  }
-  bool has(hwloc_obj_type_t type) const {
-    return loaded_ && hwloc_get_nbobjs_by_type(topology_, type) > 0;
-  }
-
- private:
-  hwloc_topology_t topology_ = nullptr;
-  hwloc_bitmap_t binding_ = hwloc_bitmap_alloc();
-  bool loaded_ = false;
-};
-
 int index_of_resource(const std::string& name) {
   if (name == "mpi_shared_memory") return 0;
   constexpr std::string_view prefix = "hwloc://";
@@ -65,11 +31,11 @@ int index_of_resource(const std::string& name) {
       strcasecmp(type_name, hwloc_obj_type_string(type)) != 0) {
     return nowhere;
   }
-  return BoundPlace().index_of(type);
+  return BoundTopology().index_of(type);
 }
 
 void trace_path(Whereabouts& own) {
-  const BoundPlace place;
+  const BoundTopology place;
   int level = 0;
   for (const hwloc_obj_type_t type :
        {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_DIE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE,
@@ -128,11 +94,12 @@ Result<Ref<Communicator>> split_by_type(Communicator& comm, int type, int key, c
   const std::string* resource = info.find("mpi_hw_resource_type");
   const std::string* set =
       type == MPI_COMM_TYPE_RESOURCE_GUIDED && !resource ? info.find("mpi_pset_name") : nullptr;
+  const bool whole_job = set && strcasecmp(set->c_str(), "mpi://WORLD") == 0;
   Whereabouts own{key, type != MPI_UNDEFINED};
   if (type == MPI_COMM_TYPE_HW_UNGUIDED) {
     trace_path(own);
   } else if (set) {
-    own.taking_part = *set == "mpi://WORLD" || *set == "mpi://SELF";
+    own.taking_part = whole_job || strcasecmp(set->c_str(), "mpi://SELF") == 0;
   } else if (type == MPI_COMM_TYPE_HW_GUIDED || type == MPI_COMM_TYPE_RESOURCE_GUIDED) {
     own.path[0] = resource ? index_of_resource(*resource) : nowhere;
     own.taking_part = own.path[0] != nowhere;
@@ -144,7 +111,6 @@ Result<Ref<Communicator>> split_by_type(Communicator& comm, int type, int key, c
     if (type == MPI_COMM_TYPE_HW_UNGUIDED)
       return derive_by_keys(comm, split.keys_of_largest_part());
     if (!set) return derive_by_keys(comm, split.keys_on_same(1));
-    const bool whole_job = *set == "mpi://WORLD";
     return derive_by_keys(comm, split.keys_where([&](const Peer& peer, const Whereabouts&) {
       return whole_job ? peer.name.job == self().name.job : &peer == &self();
     }));

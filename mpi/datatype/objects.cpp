@@ -24,8 +24,7 @@ Status type_free(Held<Datatype> datatype) {
 }
 
 Status type_set_name(Datatype& datatype, const char* type_name) {
-  std::string name(type_name, strnlen(type_name, MPI_MAX_OBJECT_NAME - 1));
-  name.erase(name.find_last_not_of(' ') + 1);
+  std::string name(object_name(type_name));
   if (!datatype.description) datatype.description = std::make_unique<TypeDescription>();
   TypeDescription::of(datatype)->name = std::move(name);
   return {};

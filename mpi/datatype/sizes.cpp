@@ -37,11 +37,7 @@ Status type_get_true_extent(Datatype& datatype, Count& true_lb, Count& true_exte
 }
 
 Status get_count(const Completion& status, Datatype& datatype, Count& count) {
-  if (datatype.size == 0) {
-    count = status.bytes == 0 ? 0 : MPI_UNDEFINED;
-  } else {
-    count = status.bytes % datatype.size == 0 ? status.bytes / datatype.size : MPI_UNDEFINED;
-  }
+  count = datatype.count_in(status.bytes);
   return {};
 }
 

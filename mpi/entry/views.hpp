@@ -187,6 +187,12 @@ inline MPI_Status status_of(const Completion& completion) {
   return status;
 }
 
+// The part of a user's text that an object keeps as its name.
+inline std::string_view object_name(const char* text) {
+  const std::string_view name(text, strnlen(text, MPI_MAX_OBJECT_NAME - 1));
+  return name.substr(0, name.find_last_not_of(' ') + 1);
+}
+
 // Cuts the text to fit `capacity` bytes with its terminator, and gives the length written.
 inline int copy_string(char* to, int capacity, std::string_view text) {
   if (capacity <= 0) return 0;

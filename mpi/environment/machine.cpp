@@ -1,6 +1,7 @@
 // What a program can ask about the machine and about its own start.
+#include "mpi/environment/machine.hpp"
+
 #include <fcntl.h>
-#include <hwloc.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -8,12 +9,10 @@
 #include <cerrno>
 
 #include "core/base/clock.hpp"
-#include "core/launch/job.hpp"
 #include "core/launch/settings.hpp"
 #include "core/launch/words.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/clients.hpp"
-#include "runtime/runtime.hpp"
 
 namespace bulkhead {
 namespace {
@@ -31,32 +30,6 @@ void describe_command(Info& info) {
   info.set("command", {line, command_end});
   if (command_end != end) info.set("argv", {command_end + 1, end});
 }
-
-struct MachineTopology {
-  MachineTopology() = default;
-  MachineTopology(const MachineTopology&) = delete;
-  MachineTopology& operator=(const MachineTopology&) = delete;
-  ~MachineTopology() {
-    hwloc_bitmap_free(binding);
-    if (topology) hwloc_topology_destroy(topology);
-  }
-
-  bool load() {
-    return binding && hwloc_topology_init(&topology) == 0 && hwloc_topology_load(topology) == 0 &&
-           hwloc_get_cpubind(topology, binding, HWLOC_CPUBIND_PROCESS) == 0;
-  }
-
-  int instances_in_binding(hwloc_obj_type_t type) const {
-    int count = 0;
-    for (hwloc_obj_t at = nullptr; (at = hwloc_get_next_obj_by_type(topology, type, at));) {
-      count += hwloc_bitmap_intersects(at->cpuset, binding);
-    }
-    return count;
-  }
-
-  hwloc_topology_t topology = nullptr;
-  hwloc_bitmap_t binding = hwloc_bitmap_alloc();
-};
 
 }  // namespace
 
@@ -91,10 +64,9 @@ Status get_processor_name(char* name, int& resultlen) {
 }
 
 Status get_hw_resource_info(Ref<Info>& hw_info) {
-  MachineTopology machine;
-  if (!machine.load()) {
-    return fail(errno == ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
-                "hwloc cannot describe this machine: %s", std::strerror(errno));
+  const BoundTopology machine;
+  if (!machine.loaded) {
+    return fail(class_of_errno(), "hwloc cannot describe this machine: %s", std::strerror(errno));
   }
   hw_info = make<Info>();
   for (const hwloc_obj_type_t type :

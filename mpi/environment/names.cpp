@@ -5,9 +5,8 @@ namespace bulkhead {
 namespace api {
 
 Status comm_set_name(Communicator& comm, const char* comm_name) {
-  std::string_view text = comm_name;
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  copy_string(comm.attach(std::make_unique<CommunicatorName>()).text, MPI_MAX_OBJECT_NAME, text);
+  copy_string(comm.attach(std::make_unique<CommunicatorName>()).text, MPI_MAX_OBJECT_NAME,
+              object_name(comm_name));
   return {};
 }
 

@@ -7,13 +7,6 @@
 namespace bulkhead {
 namespace {
 
-// The result belongs to the session that `origin` does.
-Ref<Group> derive(const Group& origin, std::vector<Peer*> members) {
-  Ref<Group> group = Group::of(std::move(members));
-  if (group->size() > 0) group->session = origin.session;
-  return group;
-}
-
 // Distinct ranks of a group, in the order of their choice.
 class Selection {
  public:
@@ -49,14 +42,14 @@ class Selection {
     return {};
   }
 
-  Ref<Group> chosen() { return derive(group_, std::move(members_)); }
+  Ref<Group> chosen() { return group_beside(group_, std::move(members_)); }
 
   Ref<Group> others() const {
     std::vector<Peer*> members;
     for (int rank = 0; rank < group_.size(); ++rank) {
       if (!chosen_[rank]) members.push_back(&group_.peer(rank));
     }
-    return derive(group_, std::move(members));
+    return group_beside(group_, std::move(members));
   }
 
  private:
@@ -75,7 +68,7 @@ Ref<Group> filtered(std::vector<Peer*> members, const Group& source, const Group
   for (Peer* peer : source.members()) {
     if (contains(filter, peer) == inside) members.push_back(peer);
   }
-  return derive(source.size() > 0 ? source : filter, std::move(members));
+  return group_beside(source.size() > 0 ? source : filter, std::move(members));
 }
 
 }  // namespace
@@ -111,15 +104,7 @@ Status group_translate_ranks(Group& group1, int n, std::span<const int> ranks1, 
 }
 
 Status group_compare(Group& group1, Group& group2, int& result) {
-  const auto members = group1.members();
-  const auto in_second = [&](const Peer* peer) { return contains(group2, peer); };
-  if (group1.size() != group2.size()) {
-    result = MPI_UNEQUAL;
-  } else if (std::equal(members.begin(), members.end(), group2.members().begin())) {
-    result = MPI_IDENT;
-  } else {
-    result = std::all_of(members.begin(), members.end(), in_second) ? MPI_SIMILAR : MPI_UNEQUAL;
-  }
+  result = compare_members(group1, group2);
   return {};
 }
 

@@ -8,6 +8,7 @@
 #include "core/engine/progress.hpp"
 #include "mpi/environment/clients.hpp"
 #include "mpi/environment/error_handlers.hpp"
+#include "mpi/ulfm/failures.hpp"
 
 namespace bulkhead {
 namespace {
@@ -171,13 +172,7 @@ Status file_is_revoked(File& fh, bool& flag) {
   return {};
 }
 
-Status file_get_failed(File& fh, Ref<Group>& failed) {
-  progress_once();
-  const ReserveScope reserve;
-  failed = Group::of(fh.comm->failed());
-  for (Peer* peer : failed->members()) mark_shown(*peer);
-  return {};
-}
+Status file_get_failed(File& fh, Ref<Group>& failed) { return comm_get_failed(*fh.comm, failed); }
 
 }  // namespace api
 }  // namespace bulkhead

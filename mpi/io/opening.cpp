@@ -6,7 +6,6 @@
 #include <bit>
 #include <cerrno>
 
-#include "collectives/collectives.hpp"
 #include "collectives/derive.hpp"
 #include "mpi/communicator/uniform.hpp"
 #include "mpi/io/file.hpp"

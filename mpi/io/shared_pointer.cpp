@@ -11,7 +11,7 @@
 #include "collectives/collectives.hpp"
 #include "collectives/plan.hpp"
 #include "core/base/memory.hpp"
-#include "core/engine/node_heap.hpp"
+#include "core/engine/neighbours.hpp"
 #include "ft/ft.hpp"
 
 namespace bulkhead {

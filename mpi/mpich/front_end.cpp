@@ -6,24 +6,13 @@
 #include <cstdio>
 
 #include "mpi/foreign/array_lengths.hpp"
+#include "mpi/foreign/native_library.hpp"
 
 namespace bulkhead::mpich {
 
 NativeCalls native;
 
 namespace {
-
-// By path and with private symbols: MPICH installs a libmpi_abi.so.1 too, and the program must
-// never reach a native function directly.
-void* open_native_library() {
-  Dl_info own{};
-  char path[PATH_MAX];
-  dladdr(&native, &own);
-  const char* slash = std::strrchr(own.dli_fname, '/');
-  std::snprintf(path, sizeof path, "%.*s../libmpi_abi.so.1",
-                slash ? static_cast<int>(slash - own.dli_fname) + 1 : 0, own.dli_fname);
-  return dlopen(path, RTLD_NOW | RTLD_LOCAL);
-}
 
 void* loaded(void* address) {
   if (address) return address;
@@ -32,7 +21,8 @@ void* loaded(void* address) {
 }
 
 [[gnu::constructor]] void load_native_calls() {
-  void* library = loaded(open_native_library());
+  // With private symbols: the program must never reach a native function directly.
+  void* library = loaded(foreign::open_native_library(&native, RTLD_LOCAL));
 #define BULKHEAD_CALL(result, name, parameters) \
   native.name = reinterpret_cast<decltype(native.name)>(loaded(dlsym(library, #name)));
 #include "mpich-natives.inc"

@@ -178,11 +178,7 @@ class Sponsors final : public Obligation {
 
  private:
   void settle() override {
-    if (!comm) return;
-    const ReserveScope reserve;
-    const Ref<AgreeRequest> refusal = make<AgreeRequest>();
-    refusal->open(*comm, AgreementSeries::program);
-    refusal->contribute(0);
+    if (comm) refuse_without_waiting(*comm);
     comm = nullptr;
   }
 };

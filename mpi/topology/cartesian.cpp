@@ -97,7 +97,8 @@ Status cart_sub(Communicator& comm, std::span<const int> remain_dims, Ref<Commun
     std::vector<Peer*> members;
     members.reserve(ranks.size());
     for (const int rank : ranks) members.push_back(&comm.group().peer(rank));
-    return derive_grid(comm, *Group::of(std::move(members)), std::move(grid), newcomm);
+    return derive_grid(comm, *group_beside(comm.group(), std::move(members)), std::move(grid),
+                       newcomm);
   });
 }
 

@@ -73,152 +73,57 @@ NeighbourBlocks mixed(const void* base, Integers counts, Integers displacements,
   return {NeighbourBlocks::Shape::mixed, base, nullptr, 0, counts, displacements, types};
 }
 
-Status exchange_with_neighbours(const NeighbourBlocks& out, const NeighbourBlocks& in,
-                                Communicator& comm, Form form, Ref<Request>* request) {
-  const Topology* topology = comm.attachment<Topology>();
+Status fill_exchange(Plan& plan, const NeighbourBlocks& out, const NeighbourBlocks& in) {
+  const Topology* topology = plan.comm().attachment<Topology>();
   if (!topology) return fail(MPI_ERR_TOPOLOGY, "the communicator has no topology");
   const std::vector<int>& sources = topology->shape.sources;
   const std::vector<int>& destinations = topology->shape.destinations;
   BULKHEAD_TRY(out.check(std::ssize(destinations), "sendbuf"));
   BULKHEAD_TRY(in.check(std::ssize(sources), "recvbuf"));
 
-  const auto fill = [&](Plan& plan) -> Status {
-    // What goes down a grid's dimension arrives from above. Where both neighbours are one
-    // process, only the order tells the two messages apart.
-    const Count swap = topology->shape.kind == MPI_CART ? 1 : 0;
-    for (Count edge = 0; edge < std::ssize(sources); ++edge) {
-      plan.receive(sources[edge ^ swap], in[edge ^ swap]);
-    }
-    for (Count edge = 0; edge < std::ssize(destinations); ++edge) {
-      plan.send(destinations[edge], out[edge]);
-    }
-    return {};
-  };
-  return request ? request_collective(comm, form, *request, fill) : run_collective(comm, fill);
+  // What goes down a grid's dimension arrives from above. Where both neighbours are one process,
+  // only the order tells the two messages apart.
+  const Count swap = topology->shape.kind == MPI_CART ? 1 : 0;
+  for (Count edge = 0; edge < std::ssize(sources); ++edge) {
+    plan.receive(sources[edge ^ swap], in[edge ^ swap]);
+  }
+  for (Count edge = 0; edge < std::ssize(destinations); ++edge) {
+    plan.send(destinations[edge], out[edge]);
+  }
+  return {};
 }
 
 }  // namespace
 
-Status neighbor_allgather(const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
-                          Count recvcount, Datatype& recvtype, Communicator& comm) {
-  return exchange_with_neighbours(same(sendbuf, sendcount, sendtype),
-                                  even(recvbuf, recvcount, recvtype), comm, Form::blocking,
-                                  nullptr);
-}
+BULKHEAD_ALL_FORMS(neighbor_allgather,
+                   (const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
+                    Count recvcount, Datatype& recvtype),
+                   fill_exchange(plan, same(sendbuf, sendcount, sendtype),
+                                 even(recvbuf, recvcount, recvtype)))
 
-Status ineighbor_allgather(const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
-                           Count recvcount, Datatype& recvtype, Communicator& comm,
-                           Ref<Request>& request) {
-  return exchange_with_neighbours(same(sendbuf, sendcount, sendtype),
-                                  even(recvbuf, recvcount, recvtype), comm, Form::nonblocking,
-                                  &request);
-}
+BULKHEAD_ALL_FORMS(neighbor_allgatherv,
+                   (const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
+                    Integers recvcounts, Integers displs, Datatype& recvtype),
+                   fill_exchange(plan, same(sendbuf, sendcount, sendtype),
+                                 varied(recvbuf, recvcounts, displs, recvtype)))
 
-Status neighbor_allgather_init(const void* sendbuf, Count sendcount, Datatype& sendtype,
-                               void* recvbuf, Count recvcount, Datatype& recvtype,
-                               Communicator& comm, const Info&, Ref<Request>& request) {
-  return exchange_with_neighbours(same(sendbuf, sendcount, sendtype),
-                                  even(recvbuf, recvcount, recvtype), comm, Form::persistent,
-                                  &request);
-}
+BULKHEAD_ALL_FORMS(neighbor_alltoall,
+                   (const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
+                    Count recvcount, Datatype& recvtype),
+                   fill_exchange(plan, even(sendbuf, sendcount, sendtype),
+                                 even(recvbuf, recvcount, recvtype)))
 
-Status neighbor_allgatherv(const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
-                           Integers recvcounts, Integers displs, Datatype& recvtype,
-                           Communicator& comm) {
-  return exchange_with_neighbours(same(sendbuf, sendcount, sendtype),
-                                  varied(recvbuf, recvcounts, displs, recvtype), comm,
-                                  Form::blocking, nullptr);
-}
+BULKHEAD_ALL_FORMS(neighbor_alltoallv,
+                   (const void* sendbuf, Integers sendcounts, Integers sdispls, Datatype& sendtype,
+                    void* recvbuf, Integers recvcounts, Integers rdispls, Datatype& recvtype),
+                   fill_exchange(plan, varied(sendbuf, sendcounts, sdispls, sendtype),
+                                 varied(recvbuf, recvcounts, rdispls, recvtype)))
 
-Status ineighbor_allgatherv(const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
-                            Integers recvcounts, Integers displs, Datatype& recvtype,
-                            Communicator& comm, Ref<Request>& request) {
-  return exchange_with_neighbours(same(sendbuf, sendcount, sendtype),
-                                  varied(recvbuf, recvcounts, displs, recvtype), comm,
-                                  Form::nonblocking, &request);
-}
-
-Status neighbor_allgatherv_init(const void* sendbuf, Count sendcount, Datatype& sendtype,
-                                void* recvbuf, Integers recvcounts, Integers displs,
-                                Datatype& recvtype, Communicator& comm, const Info&,
-                                Ref<Request>& request) {
-  return exchange_with_neighbours(same(sendbuf, sendcount, sendtype),
-                                  varied(recvbuf, recvcounts, displs, recvtype), comm,
-                                  Form::persistent, &request);
-}
-
-Status neighbor_alltoall(const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
-                         Count recvcount, Datatype& recvtype, Communicator& comm) {
-  return exchange_with_neighbours(even(sendbuf, sendcount, sendtype),
-                                  even(recvbuf, recvcount, recvtype), comm, Form::blocking,
-                                  nullptr);
-}
-
-Status ineighbor_alltoall(const void* sendbuf, Count sendcount, Datatype& sendtype, void* recvbuf,
-                          Count recvcount, Datatype& recvtype, Communicator& comm,
-                          Ref<Request>& request) {
-  return exchange_with_neighbours(even(sendbuf, sendcount, sendtype),
-                                  even(recvbuf, recvcount, recvtype), comm, Form::nonblocking,
-                                  &request);
-}
-
-Status neighbor_alltoall_init(const void* sendbuf, Count sendcount, Datatype& sendtype,
-                              void* recvbuf, Count recvcount, Datatype& recvtype,
-                              Communicator& comm, const Info&, Ref<Request>& request) {
-  return exchange_with_neighbours(even(sendbuf, sendcount, sendtype),
-                                  even(recvbuf, recvcount, recvtype), comm, Form::persistent,
-                                  &request);
-}
-
-Status neighbor_alltoallv(const void* sendbuf, Integers sendcounts, Integers sdispls,
-                          Datatype& sendtype, void* recvbuf, Integers recvcounts, Integers rdispls,
-                          Datatype& recvtype, Communicator& comm) {
-  return exchange_with_neighbours(varied(sendbuf, sendcounts, sdispls, sendtype),
-                                  varied(recvbuf, recvcounts, rdispls, recvtype), comm,
-                                  Form::blocking, nullptr);
-}
-
-Status ineighbor_alltoallv(const void* sendbuf, Integers sendcounts, Integers sdispls,
-                           Datatype& sendtype, void* recvbuf, Integers recvcounts, Integers rdispls,
-                           Datatype& recvtype, Communicator& comm, Ref<Request>& request) {
-  return exchange_with_neighbours(varied(sendbuf, sendcounts, sdispls, sendtype),
-                                  varied(recvbuf, recvcounts, rdispls, recvtype), comm,
-                                  Form::nonblocking, &request);
-}
-
-Status neighbor_alltoallv_init(const void* sendbuf, Integers sendcounts, Integers sdispls,
-                               Datatype& sendtype, void* recvbuf, Integers recvcounts,
-                               Integers rdispls, Datatype& recvtype, Communicator& comm,
-                               const Info&, Ref<Request>& request) {
-  return exchange_with_neighbours(varied(sendbuf, sendcounts, sdispls, sendtype),
-                                  varied(recvbuf, recvcounts, rdispls, recvtype), comm,
-                                  Form::persistent, &request);
-}
-
-Status neighbor_alltoallw(const void* sendbuf, Integers sendcounts, Integers sdispls,
-                          Handles<Datatype> sendtypes, void* recvbuf, Integers recvcounts,
-                          Integers rdispls, Handles<Datatype> recvtypes, Communicator& comm) {
-  return exchange_with_neighbours(mixed(sendbuf, sendcounts, sdispls, sendtypes),
-                                  mixed(recvbuf, recvcounts, rdispls, recvtypes), comm,
-                                  Form::blocking, nullptr);
-}
-
-Status ineighbor_alltoallw(const void* sendbuf, Integers sendcounts, Integers sdispls,
-                           Handles<Datatype> sendtypes, void* recvbuf, Integers recvcounts,
-                           Integers rdispls, Handles<Datatype> recvtypes, Communicator& comm,
-                           Ref<Request>& request) {
-  return exchange_with_neighbours(mixed(sendbuf, sendcounts, sdispls, sendtypes),
-                                  mixed(recvbuf, recvcounts, rdispls, recvtypes), comm,
-                                  Form::nonblocking, &request);
-}
-
-Status neighbor_alltoallw_init(const void* sendbuf, Integers sendcounts, Integers sdispls,
-                               Handles<Datatype> sendtypes, void* recvbuf, Integers recvcounts,
-                               Integers rdispls, Handles<Datatype> recvtypes, Communicator& comm,
-                               const Info&, Ref<Request>& request) {
-  return exchange_with_neighbours(mixed(sendbuf, sendcounts, sdispls, sendtypes),
-                                  mixed(recvbuf, recvcounts, rdispls, recvtypes), comm,
-                                  Form::persistent, &request);
-}
+BULKHEAD_ALL_FORMS(neighbor_alltoallw,
+                   (const void* sendbuf, Integers sendcounts, Integers sdispls,
+                    Handles<Datatype> sendtypes, void* recvbuf, Integers recvcounts,
+                    Integers rdispls, Handles<Datatype> recvtypes),
+                   fill_exchange(plan, mixed(sendbuf, sendcounts, sdispls, sendtypes),
+                                 mixed(recvbuf, recvcounts, rdispls, recvtypes)))
 
 }  // namespace bulkhead::api

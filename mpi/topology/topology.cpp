@@ -22,7 +22,7 @@ Status check_member(int rank, const char* name, const Communicator& comm) {
 Ref<Group> first_ranks(const Communicator& comm, int size) {
   if (size == comm.size()) return retain(comm.group());
   const auto members = comm.group().members().first(size);
-  return Group::of({members.begin(), members.end()});
+  return group_beside(comm.group(), {members.begin(), members.end()});
 }
 
 Status derive_with_topology(Communicator& parent, Group& members, TopologyShape shape,

@@ -1,4 +1,6 @@
 // The local calls: revoking, and asking about and acknowledging failures.
+#include "mpi/ulfm/failures.hpp"
+
 #include <algorithm>
 
 #include "core/base/memory.hpp"

@@ -52,7 +52,7 @@ Status await_permit(Window& win, int rank) {
   }
   Datatype& type = target.type;
   if (__builtin_mul_overflow(target.count, type.size, &place.bytes)) return outside_window(target);
-  const bool in_a_row = type.gapless && (target.count <= 1 || type.extent == type.size);
+  const bool in_a_row = type.is_in_a_row(target.count);
   Count low = type.true_lower_bound;
   Count span = place.bytes;
   if (!in_a_row) [[unlikely]] {

@@ -1,11 +1,10 @@
 // Making and freeing windows.
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "collectives/collectives.hpp"
 #include "collectives/derive.hpp"
 #include "core/base/memory.hpp"
+#include "core/base/pages.hpp"
 #include "core/remote/memory_budget.hpp"
 #include "ft/ft.hpp"
 #include "mpi/communicator/uniform.hpp"
@@ -125,7 +124,8 @@ class WindowMaker {
     if (flavor_ != MPI_WIN_FLAVOR_SHARED) return {};
     // The first member's hint counts, since all must lay the memory out alike.
     if (parent_.rank() == 0) {
-      shared_.alignment = hints_.flag("alloc_shared_noncontig") ? sysconf(_SC_PAGESIZE) : 1;
+      shared_.alignment =
+          hints_.flag("alloc_shared_noncontig") ? static_cast<Count>(page_bytes()) : 1;
       if (auto segment = SharedSegment::create(shared_offset(parent_.size()))) {
         window_->shared_memory = std::move(*segment);
         shared_.ticket = window_->shared_memory.ticket();

@@ -1,7 +1,9 @@
 // The local calls: group, hints, name, attributes, error handler and failures.
 #include "core/base/memory.hpp"
 #include "mpi/entry/entry.hpp"
+#include "mpi/environment/clients.hpp"
 #include "mpi/environment/error_handlers.hpp"
+#include "mpi/ulfm/failures.hpp"
 #include "mpi/window/window.hpp"
 
 namespace bulkhead {
@@ -50,9 +52,10 @@ void apply_hints(Window& win, const Info& hints) {
     if (creating) kept->set(hint.key, hint.default_value);
     const std::string* value = hints.find(hint.key);
     if (!value) continue;
-    if (!hint.is_flag || *value == "true" || *value == "false") kept->set(hint.key, *value);
+    const bool is_on = hint.is_flag && hints.flag(hint.key, kept->flag(hint.key));
+    kept->set(hint.key, !hint.is_flag ? *value : is_on ? "true" : "false");
   }
-  kept->set("mpi_memory_alloc_kinds", "mpi,system");
+  kept->set("mpi_memory_alloc_kinds", memory_kinds);
   win.hints = std::move(kept);
 }
 
@@ -90,9 +93,7 @@ Status win_get_info(Window& win, Ref<Info>& info_used) {
 }
 
 Status win_set_name(Window& win, const char* win_name) {
-  std::string_view name(win_name, strnlen(win_name, MPI_MAX_OBJECT_NAME - 1));
-  while (name.ends_with(' ')) name.remove_suffix(1);
-  win.name = name;
+  win.name = object_name(win_name);
   return {};
 }
 
@@ -141,11 +142,7 @@ Status win_is_revoked(Window& win, bool& flag) {
 }
 
 Status win_get_failed(Window& win, Ref<Group>& failed) {
-  progress_once();
-  const ReserveScope reserve;
-  failed = Group::of(win.comm().failed());
-  for (Peer* peer : failed->members()) mark_shown(*peer);
-  return {};
+  return comm_get_failed(win.comm(), failed);
 }
 
 }  // namespace api

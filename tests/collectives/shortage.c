@@ -6,12 +6,6 @@
 enum { LONG = 6000 };
 static int in[4 * LONG], out[4 * LONG], rank, size;
 
-#define TRY(call)                           \
-  do {                                      \
-    int tried = (call);                     \
-    if (tried != MPI_SUCCESS) return tried; \
-  } while (0)
-
 static int use(MPI_Comm* made) {
   int code = MPI_Barrier(*made);
   OK(MPI_Comm_free(made));

@@ -1,11 +1,9 @@
 """A rank that runs out of memory in a collective, a constructor or a file hangs nobody."""
-import os
 from pathlib import Path
 
 import pytest
 
-# Set it to 1 to fail every allocation in turn.
-STRIDE = int(os.environ.get("TEST_ALLOCATION_STRIDE", 7))
+from harness import STRIDE
 
 
 @pytest.mark.parametrize("rank, on_file", [(0, False), (3, False), (0, True), (3, True)])

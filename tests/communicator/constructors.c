@@ -86,7 +86,7 @@ static void machine_parts(void) {
                          MPI_INFO_NULL, &comm));
   rank ? check_members(&comm, size - 1, size - 1, -1) : CHECK(comm == MPI_COMM_NULL);
   MPI_Info_create(&info);
-  MPI_Info_set(info, "mpi_pset_name", "mpi://SELF");
+  MPI_Info_set(info, "mpi_pset_name", "mpi://self");
   OK(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_RESOURCE_GUIDED, 0, info, &comm));
   check_members(&comm, 1, rank, 1);
   MPI_Info_set(info, "mpi_hw_resource_type", "hwloc://Machine");

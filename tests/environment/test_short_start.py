@@ -1,11 +1,10 @@
 """The allocation sweep of MPI_T, and of a session that starts the library."""
 import itertools
-import os
 from pathlib import Path
 
 import pytest
 
-STRIDE = int(os.environ.get("TEST_ALLOCATION_STRIDE", 7))
+from harness import STRIDE
 
 
 @pytest.fixture

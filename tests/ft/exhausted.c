@@ -6,14 +6,9 @@
 #include <sys/resource.h>
 
 #include "faults.h"
+#include "hoard.h"
 
-static void* hoard;
 static struct rlimit usual;
-
-static void grow_stack(void) {
-  volatile char pages[1 << 19];
-  for (size_t at = 0; at < sizeof pages; at += 1024) pages[at] = 0;
-}
 
 /* Forbids new address space, and takes all that the heap has left. */
 static void exhaust_heap(void) {
@@ -22,9 +17,7 @@ static void exhaust_heap(void) {
   const struct rlimit none = {0, usual.rlim_max};
   CHECK(setrlimit(RLIMIT_AS, &none) == 0);
 #ifndef __SANITIZE_ADDRESS__ /* Its heap takes all of its address space at start. */
-  for (size_t bytes = 1 << 20; bytes >= sizeof hoard; bytes -= bytes > 2048 ? bytes / 2 : 8) {
-    for (void** block; (block = malloc(bytes)) != NULL; hoard = block) *block = hoard;
-  }
+  take_hoard();
   CHECK(malloc(1) == NULL);
 #else
   CHECK(setrlimit(RLIMIT_AS, &usual) == 0);
@@ -33,11 +26,7 @@ static void exhaust_heap(void) {
 
 static void release_heap(void) {
   CHECK(setrlimit(RLIMIT_AS, &usual) == 0);
-  while (hoard) {
-    void* next = *(void**)hoard;
-    free(hoard);
-    hoard = next;
-  }
+  release_hoard();
 }
 
 /* Most of these ranks have never spoken to each other, and the first two roots die. */

@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+KILLED = "was killed by signal 9 (SIGKILL)"
 STEPS = Path(__file__).with_name("steps.c")
 DEATH = re.compile(r"^bulkhead: rank (\d+) on \S+ \(pid \d+\) (.*) "
                    r"at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}$", re.MULTILINE)

@@ -2,16 +2,15 @@
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT
-from launching import STEPS, deaths
+from launching import KILLED, STEPS, deaths
+from peers import find_prterun
 
 SRUN = "srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N3 --ntasks-per-node=2"
-KILLED = "was killed by signal 9 (SIGKILL)"
 HAND_OVER = {
     "srun": "salloc -Q --no-kill -N3 --ntasks-per-node=2 mpiexec",
     "prterun": "mpiexec --host n1:2,n2:2,n3:2",
@@ -20,9 +19,7 @@ HAND_OVER = {
 
 @pytest.fixture(scope="module")
 def prterun():
-    """From PATH, or from the Open MPI that the benchmarks install."""
-    peer = Path.home() / ".cache/mpi-peers/ompi/bin"
-    return shutil.which("prterun", path=f"{os.environ['PATH']}:{peer}")
+    return find_prterun()
 
 
 @pytest.fixture

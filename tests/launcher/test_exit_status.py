@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-from launching import deaths, run_steps
+from launching import KILLED, deaths, run_steps
 
-KILLED = "was killed by signal 9 (SIGKILL)"
 LEFT = "exited with status {} without finalizing"
 
 

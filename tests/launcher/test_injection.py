@@ -3,9 +3,7 @@ import re
 
 import pytest
 
-from launching import STEPS, assert_refused, deaths, run_steps
-
-KILLED = "was killed by signal 9 (SIGKILL)"
+from launching import KILLED, STEPS, assert_refused, deaths, run_steps
 
 
 def replays(done):

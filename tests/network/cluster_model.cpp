@@ -60,7 +60,6 @@ void ClusterModel::transmit(const Event& event) {
 
 void ClusterModel::end(int rank, Event::Kind news) {
   if (!std::exchange((*this)[rank].running, false)) return;
-  (*this)[rank].ended_at = now_;
   for (int other = 0; other < ranks(); ++other) {
     if (node_of(other) == node_of(rank)) transmit({news, other, rank});
   }

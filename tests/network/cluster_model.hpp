@@ -43,7 +43,6 @@ class ClusterModel {
     std::optional<Detector> detector;
     bool running = true;
     std::optional<StopReason> stopped_for;
-    Nanoseconds ended_at = 0;
     Nanoseconds frozen_until = 0;
     Nanoseconds next_tick = 0;
     std::map<int, News> news;

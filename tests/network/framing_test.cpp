@@ -190,7 +190,10 @@ TEST_CASE("lending to a closed socket raises no SIGPIPE, and frees the pipe") {
   Dice dice(first_seed());
   NarrowSocket socket(dice);
   tcp::PagePipe pipe;
-  if (!pipe.is_usable()) return;
+  if (!pipe.is_usable()) {
+    MESSAGE("skipped: this system does not lend pages to a pipe");
+    return;
+  }
   const Bytes bytes(payload_limit);
   REQUIRE(pipe.fill(bytes) > 0);
   socket.in = {};

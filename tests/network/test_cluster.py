@@ -1,12 +1,11 @@
 """The solver on three test hosts, under real Slurm and PRRTE, while things are done to them."""
 import os
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 
 from harness import ROOT, TESTS
+from peers import find_prterun
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="ci/cluster needs root")
 
@@ -136,8 +135,7 @@ def test_firewalled_peer_is_named(solve):
 
 
 def test_killed_rank_under_prterun(solve, answer):
-    peer = Path.home() / ".cache/mpi-peers/ompi/bin"
-    prterun = shutil.which("prterun", path=f"{os.environ['PATH']}:{peer}")
+    prterun = find_prterun()
     if not prterun:
         pytest.skip("no prterun; it comes with conda-forge's openmpi")
     launch = (f"{prterun} --prtemca plm_ssh_agent on --host n1:2,n2:2,n3:2 -n 6 --bind-to none "

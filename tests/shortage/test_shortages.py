@@ -1,13 +1,12 @@
 """Running short at any moment gives an error class: no crash, hang or wrong value, and with the
 sanitizers no leak. tests/collectives/test_shortage.py does the same for collectives."""
 import itertools
-import os
 from pathlib import Path
 
 import pytest
 
-# Set it to 1 to fail every allocation in turn.
-STRIDE = int(os.environ.get("TEST_ALLOCATION_STRIDE", 7))
+from harness import STRIDE
+
 PARTS = ["local", "messages", "topologies", "windows", "files", "spawn"]
 SUCCESS, NO_MEM, REVOKED = 0, 39, 103
 SPAWN = 53
@@ -53,5 +52,5 @@ def test_under_a_limit_on_descriptors(bulkhead, run, part):
     if bulkhead.sanitizers:
         pytest.skip("the sanitizers need descriptors of their own")
     for spare in range(0, 30 if part == "spawn" else 4, 1 + STRIDE // 4):
-        run([], [part, "descriptors", spare])
+        assert run([], [part, "descriptors", spare])[0] <= {SUCCESS, NO_MEM, REVOKED, SPAWN}, spare
     assert run([], [part, "descriptors", 100])[0] == {SUCCESS}

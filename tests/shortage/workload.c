@@ -5,18 +5,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "hoard.h"
 #include "local_calls.h"
 
 enum { LONG = 40000 };
 static int out[2 * LONG], in[2 * LONG];
 static int limited_resource = -1;
 static struct rlimit usual_limit;
-static void* hoard;
-
-static void grow_stack(void) {
-  volatile char pages[1 << 19];
-  for (size_t at = 0; at < sizeof pages; at += 1024) pages[at] = 0;
-}
 
 static void limit_to(rlim_t amount) {
   const struct rlimit limit = {amount, usual_limit.rlim_max};
@@ -41,19 +36,13 @@ static void begin_shortage(const char* resource, long spare) {
   CHECK(sizes && fscanf(sizes, "%ld", &pages) == 1);
   fclose(sizes);
   limit_to(0);
-  for (size_t bytes = 1 << 20; bytes >= sizeof hoard; bytes -= bytes > 2048 ? bytes / 2 : 8) {
-    for (void** block; (block = malloc(bytes)) != NULL; hoard = block) *block = hoard;
-  }
+  take_hoard();
   limit_to(pages * sysconf(_SC_PAGESIZE) + spare * 1024);
 }
 
 static void end_shortage(void) {
   if (limited_resource == RLIMIT_AS) limit_to(usual_limit.rlim_cur);
-  while (hoard) {
-    void* next = *(void**)hoard;
-    free(hoard);
-    hoard = next;
-  }
+  release_hoard();
 }
 
 static void check_received(int count) {

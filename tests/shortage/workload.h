@@ -23,8 +23,3 @@ static void end_shortage(void);
   } while (0)
 
 // Any other ends the workload.
-#define TRY(call)                           \
-  do {                                      \
-    const int tried = (call);               \
-    if (tried != MPI_SUCCESS) return tried; \
-  } while (0)

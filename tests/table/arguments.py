@@ -70,7 +70,7 @@ BY_NAME = {
     "*attach*.buffer": "MPI_BUFFER_AUTOMATIC",
     "*.base": "exposed",
     "*.user_fn": "({c_type})user_reduction",
-    "*.function *errhandler_fn *.query_fn *.free_fn *.cancel_fn *_extent_fn":
+    "*.function *.query_fn *.free_fn *.cancel_fn *_extent_fn":
         "({c_type})(void (*)(void))succeed",
     "*.copy_fn *.delete_fn *argv *.array_of_commands *.array_of_info *_conversion_fn": "NULL",
 }

@@ -1,11 +1,12 @@
 /* Real limits on memory and descriptors, set on rank 0 only, and objects freed in flight. */
-// run: -n 3 -- memory
+// run, unless sanitized: -n 3 -- memory
 // run: -n 3 -- descriptors
 // run: -n 3 -- in-flight
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "check.h"
+#include "hoard.h"
 
 static int rank;
 
@@ -22,27 +23,15 @@ static void check_sum(MPI_Comm comm) {
   CHECK_EQ(sum, 3);
 }
 
-/* Gives a chain of all the blocks that malloc still had. */
-static void** exhaust_heap(void) {
-  void** chain = NULL;
-  set_limit(RLIMIT_AS, 0);
-  for (size_t size = 1 << 20; size >= sizeof chain; size -= size > 1024 ? size / 2 : 8) {
-    for (void** block; (block = malloc(size));) {
-      *block = chain;
-      chain = block;
-    }
-  }
-  return chain;
-}
-
 static void recovery_works_with_the_heap_exhausted(void) {
   MPI_Comm comm, made, shrunk;
   MPI_Datatype type;
   void* memory;
   int flag = 1;
   OK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
-  void** chain = rank == 0 ? exhaust_heap() : NULL;
   if (rank == 0) {
+    set_limit(RLIMIT_AS, 0);
+    take_hoard();
     CHECK_CLASS(MPI_Type_vector(2, 1, 2, MPI_INT, &type), MPI_ERR_NO_MEM);
     CHECK_CLASS(MPI_Alloc_mem(1 << 20, MPI_INFO_NULL, &memory), MPI_ERR_NO_MEM);
   }
@@ -52,11 +41,7 @@ static void recovery_works_with_the_heap_exhausted(void) {
   OK(MPIX_Comm_shrink(comm, &shrunk));
 
   set_limit(RLIMIT_AS, RLIM_INFINITY);
-  while (chain) {
-    void** next = *chain;
-    free(chain);
-    chain = next;
-  }
+  release_hoard();
   OK(MPI_Type_vector(2, 1, 2, MPI_INT, &type));
   check_sum(shrunk);
 }
@@ -124,13 +109,14 @@ int main(int argc, char** argv) {
   OK(MPI_Init(NULL, NULL));
   OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
   OK(MPI_Comm_rank(MPI_COMM_WORLD, &rank));
-#ifndef __SANITIZE_ADDRESS__ /* Its allocator dies under RLIMIT_AS. */
-  if (strcmp(argv[1], "memory") == 0) recovery_works_with_the_heap_exhausted();
-#else
-  (void)recovery_works_with_the_heap_exhausted;
-#endif
-  if (strcmp(argv[1], "descriptors") == 0) calls_return_without_descriptors();
-  if (strcmp(argv[1], "in-flight") == 0) objects_may_be_freed_in_flight();
+  if (strcmp(argv[1], "memory") == 0) {
+    recovery_works_with_the_heap_exhausted();
+  } else if (strcmp(argv[1], "descriptors") == 0) {
+    calls_return_without_descriptors();
+  } else {
+    CHECK(strcmp(argv[1], "in-flight") == 0);
+    objects_may_be_freed_in_flight();
+  }
   OK(MPI_Finalize());
   return 0;
 }

@@ -40,18 +40,9 @@ void list_displacements(const Datatype& type, Count at, std::vector<Count>& byte
   }
 }
 
-std::vector<std::byte> serialised(const Datatype& type) {
-  std::vector<std::byte> bytes(type.serialised_size());
-  type.serialise(bytes.data());
-  return bytes;
-}
-
-TEST_CASE("any range of the packed form maps to the same bytes, also after serialising") {
+TEST_CASE("any range of the packed form maps to the same bytes") {
   const Ref<DerivedDatatype> original = intricate_type();
-  const std::vector<std::byte> wire = serialised(*original);
-  Result<Ref<Datatype>> copy = Datatype::deserialise(wire.data(), std::ssize(wire));
-  REQUIRE(copy);
-  CHECK((*copy)->true_extent == original->true_extent);
+  const Datatype& type = *original;
   std::vector<Count> where;
   list_displacements(*original, 0, where);
   list_displacements(*original, original->extent, where);
@@ -60,7 +51,6 @@ TEST_CASE("any range of the packed form maps to the same bytes, also after seria
 
   for (Count offset = 0; offset < std::ssize(where); ++offset) {
     for (const Count most : {1, 2, 7, 16, 61, 300, 1000}) {
-      const Datatype& type = offset % 2 ? **copy : *original;
       const Count bytes = std::min(most, std::ssize(where) - offset);
       const std::vector<Count> wanted(where.data() + offset, where.data() + offset + bytes);
       std::vector<Count> listed;
@@ -79,28 +69,6 @@ TEST_CASE("any range of the packed form maps to the same bytes, also after seria
       REQUIRE(unpacked == expected);
     }
   }
-}
-
-TEST_CASE("a damaged layout is refused, or stays within its footprint") {
-  const std::vector<std::byte> wire = serialised(*intricate_type());
-  int refused = 0;
-  for (std::size_t bit = 0; bit < 8 * wire.size(); ++bit) {
-    std::vector<std::byte> damaged = wire;
-    damaged[bit / 8] ^= std::byte(1 << bit % 8);
-    Result<Ref<Datatype>> type = Datatype::deserialise(damaged.data(), std::ssize(damaged));
-    refused += !type;
-    if (!type) continue;
-    Result<Footprint> allowed = (*type)->footprint(2);
-    if (!allowed) continue;
-    bool inside = true;
-    (*type)->for_each_run(0, std::min<Count>(2 * (*type)->size, 2000), [&](Count at, Count length) {
-      inside = inside && at >= allowed->low && at + length <= allowed->high;
-    });
-    CAPTURE(bit);
-    REQUIRE(inside);
-  }
-  CHECK(refused > 0);
-  CHECK(!Datatype::deserialise(wire.data(), std::ssize(wire) - 1));
 }
 
 template <class T>

@@ -5,7 +5,7 @@
 
 #include "windows.h"
 
-enum { rounds = 100, strided = 3000 };
+enum { rounds = 100, strided = 3000, packed = 29 };
 
 typedef struct {
   short value;
@@ -27,6 +27,7 @@ typedef struct {
   ShortInt lowest[2];
   DoubleInt highest[2];
   char misaligned[16];
+  unsigned char in_a_row[packed + 2];
   int every_other[2 * strided];
 } Counters;
 
@@ -43,13 +44,19 @@ static long race(void) {
   const double complex turn = 1 + 2 * I;
   const double real = 0.25;
   const unsigned char small = 3;
+  unsigned char large_steps[packed];
   long sum = 0;
+  memset(large_steps, 201, packed);
   for (int round = 0; round < rounds; ++round) {
     long ticket, seen = 0, expected;
     add(&wide, MPI_LONG_DOUBLE, AT(wide), MPI_SUM);
     add(&turn, MPI_C_DOUBLE_COMPLEX, AT(rotating), MPI_SUM);
     add(&real, MPI_DOUBLE, AT(real), MPI_SUM);
     add(&small, MPI_UNSIGNED_CHAR, AT(small), MPI_SUM);
+    // Whole words of these race with single ones, and no carry may pass between them.
+    OK(MPI_Accumulate(large_steps, packed, MPI_UNSIGNED_CHAR, AT(in_a_row) + 1, packed,
+                      MPI_UNSIGNED_CHAR, MPI_SUM, window.win));
+    add(&small, MPI_UNSIGNED_CHAR, AT(in_a_row) + 12, MPI_SUM);
     add(&one, MPI_LONG, AT(misaligned) + 3, MPI_SUM);
     OK(MPI_Fetch_and_op(&one, &ticket, MPI_LONG, AT(tickets), MPI_SUM, window.win));
     do {
@@ -139,6 +146,9 @@ static void check_totals(const Counters* found, long ticket_sum) {
   CHECK(found->wide == 0.5L * total && found->real == 0.25 * total);
   CHECK(found->rotating == total * (1 + 2 * I));
   CHECK_EQ(found->small, 3 * total % 256);
+  for (int i = 0; i < packed + 2; ++i) {
+    CHECK_EQ(found->in_a_row[i], i == 0 || i > packed ? 0 : (i == 12 ? 204 : 201) * total % 256);
+  }
   CHECK_EQ(misaligned, total);
   CHECK_EQ(found->tickets, total);
   CHECK_EQ(ticket_sum, total * (total - 1) / 2);

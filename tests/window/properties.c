@@ -55,10 +55,12 @@ static void check_properties(int flavor) {
   OK(MPI_Info_create(&info));
   OK(MPI_Info_set(info, "accumulate_ordering", "none"));
   OK(MPI_Info_set(info, "unknown", "true"));
+  OK(MPI_Info_set(info, "same_size", "TRUE"));
   OK(MPI_Win_set_info(win, info));
   OK(MPI_Info_free(&info));
   check_hint(win, "accumulate_ordering", "none");
   check_hint(win, "no_locks", "false");
+  check_hint(win, "same_size", "true");
   check_hint(win, "unknown", NULL);
 
   MPI_Group group;

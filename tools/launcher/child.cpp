@@ -45,13 +45,6 @@ bool is_runnable(const std::string& path) {
          access(path.c_str(), X_OK) == 0;
 }
 
-std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // Shares its parent's memory, so it makes system calls only. Returns only if one fails.
 void become_child(const ChildPlan& plan, pid_t parent, char** arguments, char** variables) {
   if (prctl(PR_SET_PDEATHSIG, plan.orphan_signal) != 0 || getppid() != parent) return;
@@ -87,7 +80,7 @@ std::string find_program(const Program& program) {
   const std::string& name = program.arguments.front();
   const std::string& directory = program.directory;
   if (!directory.empty() && access((directory + "/.").c_str(), X_OK) != 0) {
-    refuse_for_errno("cannot enter the directory " + in_quotes(directory) + " on " + host_name());
+    refuse_for_errno("cannot enter the directory " + in_quotes(directory) + " on " + own_host());
   }
   if (name.find('/') == std::string::npos) {
     const auto own_path = program.environment.find("PATH");
@@ -102,7 +95,7 @@ std::string find_program(const Program& program) {
     exists = exists || access(path.c_str(), F_OK) == 0;
   }
   if (exists) throw Refusal{in_quotes(name) + " is not an executable file.", not_runnable_status};
-  throw Refusal{"there is no program " + in_quotes(name) + " on " + host_name() + ".",
+  throw Refusal{"there is no program " + in_quotes(name) + " on " + own_host() + ".",
                 not_found_status};
 }
 
@@ -149,8 +142,8 @@ pid_t start_child(const ChildPlan& plan) {
   for (const auto& [name, value] : plan.program.environment) {
     assignments.push_back(name + "=" + value);
   }
-  std::vector<char*> arguments = pointers_to(plan.program.arguments);
-  std::vector<char*> variables = pointers_to(assignments);
+  std::vector<char*> arguments = c_strings(plan.program.arguments);
+  std::vector<char*> variables = c_strings(assignments);
   const pid_t parent = getpid();
   volatile int error = 0;
   // posix_spawn cannot set an orphan signal or an affinity, and fork copies the PMIx server.

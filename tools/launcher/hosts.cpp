@@ -93,7 +93,7 @@ void add_host_file(std::vector<Host>& hosts, const std::string& path) {
 
 bool is_this_machine(const Host& host) {
   const std::string name = lowered(host.name);
-  const std::string own = lowered(host_name());
+  const std::string own = lowered(own_host());
   return name == "localhost" || name == "127.0.0.1" || name == own ||
          name == own.substr(0, own.find('.'));
 }

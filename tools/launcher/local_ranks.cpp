@@ -174,7 +174,7 @@ class LocalRanks final : public Ranks {
     plan.errors = errors.writer.get();
     reports_.connect(plan, index);
     Ledger::Process& process = ledger_.processes()[index];
-    process.host = host_name();
+    process.host = own_host();
     process.pid = start_child(plan);
     running_[process.pid] = index;
     streams_[{index, STDOUT_FILENO}] = nonblocking(std::move(output.reader));

@@ -63,11 +63,7 @@ void print_plan(const Options& options) {
   std::puts("PROGRAM");
 }
 
-std::string wall_time_after(Nanoseconds delay) {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return std::to_string(now.tv_sec * second + now.tv_nsec + delay);
-}
+std::string wall_time_after(Nanoseconds delay) { return std::to_string(wall_now() + delay); }
 
 // The ranks may have other working directories, so they get absolute paths.
 void begin_report(Options& options) {

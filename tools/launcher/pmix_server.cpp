@@ -145,7 +145,7 @@ void add_maps(InfoList& facts, int size) {
   for (int rank = 0; rank < size; ++rank) ranks += (rank > 0 ? "," : "") + std::to_string(rank);
   char* nodes = nullptr;
   char* placement = nullptr;
-  require(PMIx_generate_regex(host_name().c_str(), &nodes), "cannot describe this host");
+  require(PMIx_generate_regex(own_host().c_str(), &nodes), "cannot describe this host");
   require(PMIx_generate_ppn(ranks.c_str(), &placement), "cannot describe the ranks");
   facts.add(PMIX_NODE_MAP, nodes, PMIX_REGEX);
   facts.add(PMIX_PROC_MAP, placement, PMIX_REGEX);
@@ -167,7 +167,7 @@ PmixServer::PmixServer(const Topology& topology) : name_("mpiexec-" + std::to_st
   InfoList options;
   options.add(PMIX_SERVER_NSPACE, name_.c_str(), PMIX_STRING);
   options.add(PMIX_SERVER_RANK, 0U, PMIX_PROC_RANK);
-  options.add(PMIX_HOSTNAME, host_name().c_str(), PMIX_STRING);
+  options.add(PMIX_HOSTNAME, own_host().c_str(), PMIX_STRING);
   // Lent, to spare PMIx its own discovery.
   static char source[] = "hwloc";
   static pmix_topology_t lent{source, topology.get()};

@@ -20,7 +20,7 @@ class Proxy {
     } catch (const Refusal& refusal) {
       return report(ReportKind::abort_job, refusal.status, refusal.message);
     }
-    report(ReportKind::proxy_started, child_, host_name());
+    report(ReportKind::proxy_started, child_, own_host());
     int status = 0;
     while (waitpid(child_, &status, WNOHANG) == 0) {
       Poller poller;

@@ -70,12 +70,6 @@ std::string environment_value(const char* name) {
   return value ? value : "";
 }
 
-std::string host_name() {
-  char name[HOST_NAME_MAX + 1] = "";
-  gethostname(name, HOST_NAME_MAX);
-  return name;
-}
-
 std::string current_directory() {
   char path[PATH_MAX];
   if (!getcwd(path, sizeof path)) refuse_for_errno("cannot find the current directory");

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/base/clock.hpp"
+#include "core/launch/process.hpp"
 
 namespace bulkhead {
 
@@ -72,7 +73,6 @@ using Environment = std::map<std::string, std::string>;
 Environment current_environment();
 std::string environment_value(const char* name);  // "" if unset.
 
-std::string host_name();
 std::string current_directory();
 
 }  // namespace bulkhead

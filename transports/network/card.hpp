@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "core/base/bytes.hpp"
+
 namespace bulkhead {
 
 enum class CardSection : std::uint8_t { key = 1, addresses, tcp_port, heartbeat_port, ucx_worker };
@@ -26,10 +28,5 @@ Key card_key(std::span<const std::byte> card);
 
 // SipHash-2-4: shows that a message's writer holds the key, without giving the key away.
 std::uint64_t proof_of(const Key& key, std::span<const std::byte> message);
-
-template <class T>
-std::span<const std::byte> bytes_of(const T& value) {
-  return {reinterpret_cast<const std::byte*>(&value), sizeof value};
-}
 
 }  // namespace bulkhead

@@ -112,7 +112,7 @@ Result<Interfaces> Interfaces::choose(std::string_view included, std::string_vie
   if (!unwanted) return unwanted.status();
   ifaddrs* first = nullptr;
   if (getifaddrs(&first) != 0) {
-    return fail(MPI_ERR_OTHER, "The network interfaces cannot be listed: %s.", strerror(errno));
+    return fail(class_of_errno(), "The network interfaces cannot be listed: %s.", strerror(errno));
   }
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
 
@@ -194,7 +194,8 @@ Result<BoundSocket> Interfaces::open_port(int type) const {
                 "Every %s port of BULKHEAD_PORTS=%d-%d is in use. Each rank of a host needs one.",
                 protocol, first, settings().last_port);
   }
-  return fail(MPI_ERR_OTHER, "No %s port can be opened on %s: %s.", protocol,
+  errno = error;
+  return fail(class_of_errno(), "No %s port can be opened on %s: %s.", protocol,
               own_[0].address.text().data(), strerror(error));
 }
 

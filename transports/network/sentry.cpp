@@ -28,7 +28,7 @@ Result<Ref<Sentry>> Sentry::create() {
   if (!sentry->watched_ || !sentry->trigger_ || !sentry->stop_ ||
       !control_epoll(sentry->trigger_, EPOLL_CTL_ADD, sentry->watched_.get(), EPOLLONESHOT) ||
       !control_epoll(sentry->trigger_, EPOLL_CTL_ADD, sentry->stop_.get(), EPOLLIN)) {
-    return fail(MPI_ERR_OTHER, "The network cannot be watched: %s.", strerror(errno));
+    return fail(class_of_errno(), "The network cannot be watched: %s.", strerror(errno));
   }
   // Now, because the first sleep may come when there is no memory left for a stack.
   BULKHEAD_TRY(start_library_thread(sentry->thread_, "bulkhead-net", stand_guard, sentry.get()));

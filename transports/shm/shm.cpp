@@ -22,7 +22,6 @@ class ShmTransport final : public Transport {
         doorbell_(on_board<std::atomic<std::uint8_t>>(board.area_offset(board.own_index()))),
         doorbell_words_((board.size() + 7) / 8) {}
 
-  const char* name() const override { return "shm"; }
   bool reaches(const Peer& peer) const override { return peer.board_index >= 0; }
 
   std::unique_ptr<Link> make_link(Peer& peer) override {

@@ -82,7 +82,7 @@ Status EventLoop::open() {
     event_config_free(config);
   }
   if (base_ && ticker_.open()) return {};
-  return fail(MPI_ERR_OTHER, "The TCP transport cannot start libevent: %s.", strerror(errno));
+  return fail(class_of_errno(), "The TCP transport cannot start libevent: %s.", strerror(errno));
 }
 
 bool EventLoop::run_once() {

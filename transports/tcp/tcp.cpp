@@ -30,7 +30,6 @@ class TcpTransport final : public NetworkTransport {
     return {};
   }
 
-  const char* name() const override { return "tcp"; }
   bool reaches(const Peer& peer) const override {
     return &peer != &self() && card_port(peer.card, CardSection::tcp_port) != 0;
   }

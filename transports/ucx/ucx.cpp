@@ -48,7 +48,6 @@ class UcxTransport final : public NetworkTransport {
     return {};
   }
 
-  const char* name() const override { return "ucx"; }
   bool reaches(const Peer& peer) const override {
     return &peer != &self() && !card_section(peer.card, CardSection::ucx_worker).empty();
   }

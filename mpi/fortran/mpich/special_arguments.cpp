@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "mpi/foreign/native_library.hpp"
+
 alignas(64) int mpipriv1_[7], mpipriv2_[6], mpifcmb5_[1], mpifcmb9_[1], mpifcmba_[1];
 alignas(64) char mpiprivc_[2];
 int MPIR_F08_MPI_BOTTOM[1], MPIR_F08_MPI_IN_PLACE[1], MPIR_F08_MPI_STATUS_IGNORE_OBJ[5],
@@ -30,17 +32,12 @@ namespace {
 
 // The front end has loaded the native library, with private symbols.
 decltype(&bulkhead_fortran_mailbox) find_mailbox() {
-  Dl_info own{};
-  char path[PATH_MAX];
-  dladdr(reinterpret_cast<void*>(find_mailbox), &own);
-  const char* slash = std::strrchr(own.dli_fname, '/');
-  std::snprintf(path, sizeof path, "%.*s../libmpi_abi.so.1",
-                slash ? static_cast<int>(slash - own.dli_fname) + 1 : 0, own.dli_fname);
-  void* library = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+  void* library = foreign::open_native_library(reinterpret_cast<void*>(find_mailbox), RTLD_NOLOAD);
   void* function = library ? dlsym(library, "bulkhead_fortran_mailbox") : nullptr;
   if (function) return reinterpret_cast<decltype(&bulkhead_fortran_mailbox)>(function);
-  std::fprintf(stderr, "bulkhead: %s needs the libmpi.so.12 beside it, but another was loaded\n",
-               own.dli_fname);
+  std::fprintf(
+      stderr,
+      "bulkhead: the Fortran library needs the libmpi.so.12 beside it, but another was loaded\n");
   _exit(127);  // As the dynamic loader does.
 }
 
