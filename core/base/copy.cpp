@@ -106,9 +106,13 @@ bool strings_are_fastest() {
 
 }  // namespace
 
-void copy_long(std::byte* to, const std::byte* from, Count size) {
+bool copies_by_string() {
   static const bool by_string = strings_are_fastest();
-  if (by_string && size >= 4096) {
+  return by_string;
+}
+
+void copy_long(std::byte* to, const std::byte* from, Count size) {
+  if (copies_by_string() && size >= 4096) {
     asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
     return;
   }
@@ -123,6 +127,7 @@ void copy_past_cache(std::byte* to, const std::byte* from, Count size) {
 
 #else
 
+bool copies_by_string() { return false; }
 void copy_long(std::byte* to, const std::byte* from, Count size) { std::memcpy(to, from, size); }
 void copy_past_cache(std::byte* to, const std::byte* from, Count size) {
   std::memcpy(to, from, size);

@@ -10,6 +10,8 @@
 namespace bulkhead {
 
 void copy_long(std::byte* to, const std::byte* from, Count size);
+// Whether that uses the string instruction, for which another core's lines are no dearer to write.
+bool copies_by_string();
 
 // Without reading the target's lines first, or leaving them in the cache. A later release store
 // publishes the bytes, as usual.

@@ -21,13 +21,11 @@ bool CellPool::back_another() {
   return true;
 }
 
-// A cell is written three times faster once it has left the private cache of its last reader, so
-// the one that has rested longest goes next. Processes that share cores do best with the warmest.
-Sent CellPool::take(bool is_first, std::uint32_t& offset) {
+Sent CellPool::take(bool is_first, CellChoice choice, std::uint32_t& offset) {
   const auto within_share = [&] { return is_first || shared_in_use_ < Layout::shared_cells; };
   if (free_count_ == 0 || !within_share()) reclaim_from_holders(4);
   if (!within_share()) return Sent::busy;
-  const bool rests = !board.crowded();
+  const bool rests = choice == CellChoice::most_rested;
   const bool is_fresh =
       (free_count_ == 0 || (rests && backed_ < Layout::shared_cells)) && back_another();
   if (free_count_ == 0) return holders_.empty() ? Sent::no_memory : Sent::busy;
@@ -61,14 +59,14 @@ void CellQueue::reclaim() {
   while (count_ > 0 && ring_.has_consumed(held_[first_].last_sequence)) release_oldest();
 }
 
-Sent CellQueue::claim(std::uint32_t bytes, std::uint32_t& offset) {
+Sent CellQueue::claim(std::uint32_t bytes, CellChoice choice, std::uint32_t& offset) {
   const std::uint32_t lines = (bytes + 63) & ~63U;
   const std::uint32_t cell_bytes = pool_.layout_.cell_bytes;
   if (lines > room_) {
-    if (pool_.free_count_ == 0 || count_ == limit) reclaim();
+    if (pool_.free_count_ == 0 || count_ == limit || choice == CellChoice::warmest) reclaim();
     if (count_ == limit) return Sent::busy;
     std::uint32_t cell = 0;
-    if (const Sent sent = pool_.take(count_ == 0, cell); sent != Sent::yes) return sent;
+    if (const Sent sent = pool_.take(count_ == 0, choice, cell); sent != Sent::yes) return sent;
     if (count_++ > 0) {
       ++pool_.shared_in_use_;
     } else {

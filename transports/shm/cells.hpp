@@ -10,6 +10,10 @@ namespace bulkhead::shm {
 
 class CellPool;
 
+// Which free cell to take. Stores fill one three times faster once it has left the private cache of
+// its last reader; otherwise it pays to use few.
+enum class CellChoice : bool { most_rested, warmest };
+
 // The cells that one link has in flight, oldest first. Small payloads share the newest.
 class CellQueue : public Listed<CellQueue> {
  public:
@@ -17,7 +21,7 @@ class CellQueue : public Listed<CellQueue> {
   ~CellQueue();
 
   // Room for the payload of the ring's next slot, as an offset in the pool.
-  Sent claim(std::uint32_t bytes, std::uint32_t& offset);
+  Sent claim(std::uint32_t bytes, CellChoice choice, std::uint32_t& offset);
   CellPool& pool() const { return pool_; }
   // Gives back the cells that the receiver has finished with.
   void reclaim();
@@ -49,7 +53,7 @@ class CellPool {
  private:
   friend class CellQueue;
 
-  Sent take(bool is_first, std::uint32_t& offset);
+  Sent take(bool is_first, CellChoice choice, std::uint32_t& offset);
   void put_back(std::uint32_t offset) {
     free_[(oldest_free_ + free_count_++) % free_.size()] = offset;
   }

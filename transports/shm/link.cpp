@@ -121,7 +121,11 @@ Sent ShmLink::send(Lane lane, const Frame& frame, const Payload& payload) {
     payload.copy_to(board_base_ + berth.offset);
   } else {
     std::uint32_t offset = 0;
-    const Sent sent = cells_.claim(static_cast<std::uint32_t>(payload.size), offset);
+    const bool is_long_string =
+        payload.data.bytes > payload_limit && !payload.data.layout && copies_by_string();
+    const CellChoice choice =
+        is_long_string || board.crowded() ? CellChoice::warmest : CellChoice::most_rested;
+    const Sent sent = cells_.claim(static_cast<std::uint32_t>(payload.size), choice, offset);
     if (sent != Sent::yes) return sent;
     berth = {layout_.pool_offset(board.own_index()) + offset, false};
     copier_.copy(payload.data, payload.offset, payload.size, board_base_ + berth.offset);
