@@ -106,7 +106,7 @@ static void sweep(const struct Pattern* pattern, long smallest, long largest) {
       }
       out = out_base + odd * 3 * unit, in = in_base + odd * 5 * unit;
       /* Some libraries set things up during the first few calls. */
-      for (int i = 0; i < 32 && bytes <= 1 << 16; i++) pattern->step((int)bytes);
+      for (int i = 0; i < 32 && bytes <= 1 << 17; i++) pattern->step((int)bytes);
       const char* before = distance();
       const double time = step_microseconds(WORLD, pattern->step, (int)bytes, 0.001);
       const char* during = strcmp(before, distance()) == 0 ? before : "changing";
