@@ -14,9 +14,7 @@ namespace {
 class UcxTransport final : public NetworkTransport {
  public:
   explicit UcxTransport(const NetworkContext& shared) : NetworkTransport(shared) {}
-  ~UcxTransport() override {
-    if (events_ >= 0) context.sentry->change(events_, EPOLLIN, 0);
-  }
+  ~UcxTransport() override { watch_events(false); }
 
   Status open(bool only_for_rdma, std::vector<std::byte>& own_card) {
     BULKHEAD_TRY(hub_.worker.open(only_for_rdma));
@@ -32,9 +30,6 @@ class UcxTransport final : public NetworkTransport {
     std::size_t size = 0;
     ucs_status_t status = call.ucp_worker_set_am_recv_handler(worker, &handler);
     if (status == UCS_OK) status = call.ucp_worker_get_efd(worker, &events_);
-    if (status == UCS_OK && !context.sentry->change(events_, 0, EPOLLIN)) {
-      status = UCS_ERR_NO_RESOURCE;
-    }
     if (status == UCS_OK) status = call.ucp_worker_get_address(worker, &address, &size);
     if (status != UCS_OK) {
       return fail(MPI_ERR_OTHER, "UCX cannot start: %s.", call.ucs_status_string(status));
@@ -64,9 +59,13 @@ class UcxTransport final : public NetworkTransport {
   }
   bool prepare_to_sleep() override {
     flush();
-    if (call.ucp_worker_arm(hub_.worker.get()) != UCS_OK) return false;
+    if (!watch_events(true) || call.ucp_worker_arm(hub_.worker.get()) != UCS_OK) return false;
     context.sentry->arm();
     return true;
+  }
+  void stay_awake() override {
+    NetworkTransport::stay_awake();
+    watch_events(false);
   }
   bool drained() const override {
     for (const UcxLink& link : hub_.open) {
@@ -83,6 +82,14 @@ class UcxTransport final : public NetworkTransport {
   }
 
  private:
+  // Only around sleep: each further epoll set that a socket wakes adds to the latency.
+  bool watch_events(bool wanted) {
+    const std::uint32_t events = wanted ? std::uint32_t{EPOLLIN} : 0;
+    if (!context.sentry->change(events_, watched_events_, events)) return false;
+    watched_events_ = events;
+    return true;
+  }
+
   static ucs_status_t on_message(void* transport, const void* header, std::size_t header_size,
                                  void* data, std::size_t size, const ucp_am_recv_param_t* about) {
     Envelope envelope;
@@ -125,6 +132,7 @@ class UcxTransport final : public NetworkTransport {
 
   mutable Hub hub_{context, {}, {}, {}, {}};
   int events_ = -1;
+  std::uint32_t watched_events_ = 0;
   std::array<ProcessName, 1024> early_hellos_;
   std::size_t early_count_ = 0;
 };
