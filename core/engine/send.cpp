@@ -66,7 +66,7 @@ void Send::post(const Data& data, const Address& to, SendMode mode, bool may_hol
   send_in_order(*link, *this);
 }
 
-bool Send::try_post(const Data& data, const Address& to, bool may_hold) {
+[[gnu::flatten]] bool Send::try_post(const Data& data, const Address& to, bool may_hold) {
   if (!try_send(data, to, may_hold)) return false;
   if (scope.get() != &to.comm) scope = retain(to.comm);
   envelope_ = envelope_for(to, to.comm.rank());

@@ -25,7 +25,7 @@ Handle handle_of(const Object& object) {
 }
 
 template <class Handle>
-Handle publish(Object& object) {
+[[gnu::always_inline]] inline Handle publish(Object& object) {
   return reinterpret_cast<Handle>(std::intptr_t{handles.publish(object)});
 }
 

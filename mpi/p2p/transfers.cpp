@@ -80,8 +80,8 @@ Status recv(void* buf, Count count, Datatype& datatype, int source, int tag, Com
   return received;
 }
 
-Status isend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
-             Communicator& comm, Ref<Request>& request) {
+[[gnu::flatten]] Status isend(const void* buf, Count count, Datatype& datatype, int dest, int tag,
+                              Communicator& comm, Ref<Request>& request) {
   auto send = recycled<Send>();
   send->post_quickly(Data::of(buf, count, datatype), {comm, dest, tag});
   request = std::move(send);
