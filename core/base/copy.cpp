@@ -90,15 +90,21 @@ void copy_by_lines(std::byte* to, const std::byte* from, Count size) {
   if (end < size) std::memcpy(to + end, from + end, size - end);
 }
 
-// From Zen 5 on, the string instruction is fast at any alignment, and takes a line from another
-// core without fetching what it is about to overwrite.
+// From Zen 5 and Ice Lake on, the string instruction is fast at any alignment, and takes a line
+// from another core without fetching what it is about to overwrite.
 bool strings_are_fastest() {
 #ifdef __SANITIZE_ADDRESS__
   return false;  // The sanitizer would not see it.
 #else
+  unsigned unused = 0;
+  if (__builtin_cpu_is("intel")) {
+    constexpr unsigned fast_short_strings = 1 << 4;  // Ice Lake was the first to have them.
+    unsigned features = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &unused, &features);
+    return (features & fast_short_strings) != 0;
+  }
   constexpr unsigned zen5_family = 0x1a;
   unsigned version = 0;
-  unsigned unused = 0;
   __get_cpuid(1, &version, &unused, &unused, &unused);
   return __builtin_cpu_is("amd") && (version >> 8 & 0xf) + (version >> 20 & 0xff) >= zen5_family;
 #endif
