@@ -53,15 +53,19 @@ bool deliver_offer(Link& from, const Envelope& envelope, const Offer& offer) {
   return_credit(from, 0);
   Receive* receive = take_posted(envelope);
   if (!receive) return keep_arrival(from, envelope, offer, {});
-  receive->take_offer(from.peer, envelope, offer.size, offer.number, true);
+  receive->take_offer(from.peer, envelope, offer, true);
   return true;
 }
 
 // If the offer has been accepted, the sender hears that first and ignores this answer. If a matched
-// probe holds it, the acceptance is still to come, and is the only answer.
+// probe holds it or a receive is fetching it, the acceptance is still to come, and is the only
+// answer.
 bool deliver_retraction(Link& from, const Envelope& envelope, const Retraction& retraction) {
   const bool was_offered = retraction.ordinal == 0;
-  if (was_offered && is_reserved_offer(from.peer, retraction.number)) return true;
+  if (was_offered && (is_reserved_offer(from.peer, retraction.number) ||
+                      Receive::is_fetching(from, retraction.number))) {
+    return true;
+  }
   auto* reply = new (std::nothrow) RetractionReply(retraction.number);
   if (!reply) return false;
   Arrival* arrival = find_retracted(from.peer, envelope, retraction);

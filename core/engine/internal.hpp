@@ -32,6 +32,7 @@ bool poll_transports();
 bool has_busy_links();
 bool pump_busy_links();
 void send_body(Link& link, Outgoing& outgoing);
+void fetch_body(Link& link, Outgoing& receive);
 void cut_off(Peer& peer);
 
 // Notices.
@@ -63,6 +64,7 @@ void return_credit(Link& link, Count cost);
 struct Offer {
   Count size;
   std::uint64_t number;
+  Exposure source{};
 };
 struct Retraction {
   std::uint64_t ordinal;  // Of a message that went whole, or 0 for an offer.
@@ -71,6 +73,7 @@ struct Retraction {
 
 // In an `accept` frame, in place of the size wanted.
 inline constexpr std::uint64_t all_after_head = UINT64_MAX;
+inline constexpr std::uint64_t all_fetched = UINT64_MAX - 1;
 
 inline Frame frame_for(FrameKind kind, const Envelope& envelope) {
   return {kind,

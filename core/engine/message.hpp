@@ -19,6 +19,7 @@ struct Address {
 enum class SendMode : std::uint8_t { standard, synchronous };
 
 struct Arrival;
+struct Offer;
 struct InFlightRole;
 struct NumberedRole;
 struct PostedRole;
@@ -63,6 +64,7 @@ class Transfer : public Request,
   // Lets the peer's frames refer to it.
   void take_number();
   static Transfer* numbered(std::uint64_t number, const Peer& peer, bool is_send);
+  void set_exposed(bool exposed);
   // Completes with `verdict_`, once the link has given the buffer back.
   void finish();
   void give_back() override;
@@ -80,6 +82,7 @@ class Transfer : public Request,
   int verdict_ = MPI_SUCCESS;
   bool ending_ = false;
   bool has_succeeded_ = false;  // And is in flight again only to learn if it can be cancelled.
+  bool exposed_ = false;        // The peer may be reading the buffer.
   bool is_send_;
 };
 
@@ -117,6 +120,7 @@ class Send : public Transfer {
 
   bool emit(Link& link) override;
   Sent emit_envelope(Link& link);
+  Exposure expose(Link& link) const;
   void emit_head(Link& link);
   Sent emit_retraction(Link& link);
   Sent emit_body(Link& link);
@@ -143,8 +147,8 @@ class Receive : public Transfer, public Listed<PostedRole> {
 
   // For `deliver`.
   void take_whole(Peer& sender, const Envelope& envelope, std::span<const std::byte> bytes);
-  void take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number,
-                  bool before_head);
+  void take_offer(Peer& sender, const Envelope& envelope, const Offer& offer, bool before_head);
+  static bool is_fetching(Link& from, std::uint64_t offer_number);
   static void on_body(Link& from, const Frame& frame, std::span<const std::byte> piece);
   static void on_head(Link& from, const Frame& frame, std::span<const std::byte> piece);
   static Landing landing(Link& from, const Frame& frame, Count size);
@@ -160,7 +164,12 @@ class Receive : public Transfer, public Listed<PostedRole> {
   bool consumes_ = false;
 
  private:
+  // How the bytes of an offered message come.
+  enum class Route : std::uint8_t { body, head_and_body, fetch, fetched };
+
   bool emit(Link& link) override;
+  bool begin_fetch(Link& link, const Exposure& source);
+  bool fetch_piece(Link& link);
   void leave_matching() override;
   void match(Peer& sender, const Envelope& envelope, Count size);
   void take(Arrival* message);
@@ -168,7 +177,8 @@ class Receive : public Transfer, public Listed<PostedRole> {
   static Receive* expecting(Link& from, const Frame& frame, Count size);
 
   Count offered_ = 0;
-  bool takes_head_ = false;
+  Exposure source_;
+  Route route_ = Route::body;
 };
 
 // Sends a small message without a request, if that can be done this instant.

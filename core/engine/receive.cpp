@@ -137,8 +137,7 @@ void Receive::post(const Data& data, Communicator& comm, Arrival* message) {
   if (message->offer.number == 0) {
     take_whole(*message->sender, message->envelope, message->bytes());
   } else {
-    take_offer(*message->sender, message->envelope, message->offer.size, message->offer.number,
-               false);
+    take_offer(*message->sender, message->envelope, message->offer, false);
   }
   discard_message(message);
 }
@@ -165,24 +164,28 @@ void Receive::take_whole(Peer& sender, const Envelope& envelope, std::span<const
   finish();
 }
 
-void Receive::take_offer(Peer& sender, const Envelope& envelope, Count size, std::uint64_t number,
+void Receive::take_offer(Peer& sender, const Envelope& envelope, const Offer& offer,
                          bool before_head) {
-  match(sender, envelope, size);
+  match(sender, envelope, offer.size);
   if (!sender.link) return abort(class_for_unlinked(sender));
-  remote_number_ = number;
+  remote_number_ = offer.number;
   take_number();
-  takes_head_ = before_head && wanted_ == size;
-  if (takes_head_) sender.link->head_taker = number_;
+  if (begin_fetch(*sender.link, offer.source)) return;
+  route_ = before_head && wanted_ == offer.size ? Route::head_and_body : Route::body;
+  if (route_ == Route::head_and_body) sender.link->head_taker = number_;
   send_in_order(*sender.link, *this);
 }
 
 bool Receive::emit(Link& link) {
-  const Frame accept{FrameKind::accept,
-                     {remote_number_, number_,
-                      takes_head_ ? all_after_head : static_cast<std::uint64_t>(wanted_)}};
+  if (route_ == Route::fetch) return fetch_piece(link);
+  const std::uint64_t asked = route_ == Route::fetched ? all_fetched
+                              : route_ == Route::head_and_body
+                                  ? all_after_head
+                                  : static_cast<std::uint64_t>(wanted_);
+  const Frame accept{FrameKind::accept, {remote_number_, number_, asked}};
   if (link.send(Lane::data, accept, {}) != Sent::yes) return false;
   Listed<Outgoing>::unlink();
-  pass_point(Point::receive_accepted);
+  if (route_ != Route::fetched) pass_point(Point::receive_accepted);
   if (moved_ == wanted_) finish();
   return true;
 }

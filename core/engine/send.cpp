@@ -100,15 +100,16 @@ Sent Send::emit_envelope(Link& link) {
     return sent;
   }
   take_number();
-  const Offer offer{data_.bytes, number_};
+  const Offer offer{data_.bytes, number_, expose(link)};
   const Sent sent = link.send(Lane::data, frame_for(FrameKind::offer, envelope_),
                               Payload::raw(&offer, sizeof offer));
   if (sent != Sent::yes) return sent;
   Listed<Outgoing>::unlink();
   step_ = Step::offered;
   count_sent(data_.bytes);
+  set_exposed(offer.source.address != 0);
   pass_point(Point::send_offered);
-  emit_head(link);
+  if (!exposed_ || !link.peer_fetches) emit_head(link);
   return sent;
 }
 
@@ -157,6 +158,8 @@ void Send::on_accept(Link& from, const Frame& frame) {
   send->Listed<Outgoing>::unlink();
   send->step_ = Step::body;
   send->remote_number_ = frame.words[1];
+  if (send->exposed_) from.peer_fetches = frame.words[2] == all_fetched;
+  if (frame.words[2] == all_fetched) return send->finish();
   if (frame.words[2] == all_after_head) {
     send->wanted_ = send->data_.bytes;
     if (send->moved_ == send->wanted_) return send->finish();

@@ -110,7 +110,10 @@ Transfer* Transfer::numbered(std::uint64_t number, const Peer& peer, bool is_sen
 }
 
 void Transfer::finish() {
-  if (Listed<NumberedRole>::linked()) numbered_transfers.remove(*this);
+  if (Listed<NumberedRole>::linked()) {
+    numbered_transfers.remove(*this);
+    set_exposed(false);
+  }
   Listed<Outgoing>::unlink();
   ending_ = true;
   if (outstanding > 0) return;
@@ -126,6 +129,7 @@ void Transfer::give_back() {
   if (!in_flight()) return;
   leave_matching();
   verdict_ = has_succeeded_ ? MPI_SUCCESS : code;
+  if (exposed_ && peer_->link) peer_->link->conceal();
   if (outstanding > 0 && peer_->link) {
     // The link may give everything back at once; we finish below.
     ending_ = false;

@@ -78,9 +78,11 @@ Link* connect(Peer& peer) {
 
 void cut_off(Peer& peer) {
   if (std::exchange(peer.cut_off, true) || !peer.link) return;
+  peer.link->conceal();
   peer.link->close();
   const std::unique_ptr<Link> link(std::exchange(peer.link, nullptr));
   link->queue.take_all(link->bodies);
+  link->queue.take_all(link->fetches);
   while (!link->queue.empty()) link->queue.pop_front().on_link_closed();
 }
 
@@ -106,6 +108,11 @@ void send_body(Link& link, Outgoing& outgoing) {
   mark_busy(link);
 }
 
+void fetch_body(Link& link, Outgoing& receive) {
+  link.fetches.push_back(receive);
+  mark_busy(link);
+}
+
 bool has_busy_links() { return !busy_links.empty(); }
 
 bool pump_busy_links() {
@@ -114,7 +121,8 @@ bool pump_busy_links() {
   for (Link& link : busy_links) {
     active |= pump(link, link.queue);
     active |= pump(link, link.bodies);
-    if (link.queue.empty() && link.bodies.empty()) link.unlink();
+    active |= pump(link, link.fetches);
+    if (link.queue.empty() && link.bodies.empty() && link.fetches.empty()) link.unlink();
   }
   return active || activity_count() != before;
 }

@@ -59,6 +59,12 @@ enum class Sent : std::uint8_t {
 
 enum class Glance : std::uint8_t { taken, nothing, other };
 
+// Where a receiver can read a body in its sender's memory. Address 0: nowhere.
+struct Exposure {
+  std::uint64_t address = 0;
+  std::uint64_t concealments = 0;  // By that sender until then.
+};
+
 // A buffer that a link may go on using after the call that gave it. The link counts
 // `outstanding` up when it keeps a piece, and calls `give_back` for each.
 class Loan {
@@ -105,6 +111,16 @@ class Link : public Listed<Link> {
   virtual bool poll() { return false; }
   // If the next frame is `wanted`, and its payload fits, puts that in `into` and sets its size.
   virtual Glance take_next(const Frame& /*wanted*/, Data& /*into*/) { return Glance::other; }
+  // For a link on which the peer can `fetch`.
+  virtual Exposure expose(const std::byte* /*body*/) { return {}; }
+  // From now on, no `fetch` of anything that was exposed until now succeeds.
+  virtual void conceal() {}
+  // False if `fetch` is known not to work.
+  virtual bool prepare_to_fetch() { return false; }
+  // If it fails, `into` may hold anything.
+  virtual bool fetch(const Exposure& /*source*/, Count /*offset*/, std::span<std::byte> /*into*/) {
+    return false;
+  }
   // Null if the network has none.
   virtual MemoryPort* memory_port() { return nullptr; }
   // The peer is dead or has left: deliver what has wholly arrived, give back all loans, and cut it
@@ -119,14 +135,16 @@ class Link : public Listed<Link> {
   Count head_start = 0;
 
   // The engine's state for this peer.
-  BorrowedList<Outgoing> queue;   // In order of sending.
-  BorrowedList<Outgoing> bodies;  // Large bodies, which must not hold up envelopes.
-  Count credit;                   // Bytes that may still go out unasked.
+  BorrowedList<Outgoing> queue;    // In order of sending.
+  BorrowedList<Outgoing> bodies;   // Large bodies, which must not hold up envelopes.
+  BorrowedList<Outgoing> fetches;  // Receives that are reading their bodies.
+  Count credit;                    // Bytes that may still go out unasked.
   Count credit_owed = 0;
   // Both ends count the whole messages, so that a cancellation can name one.
   std::uint64_t wholes_sent = 0;
   std::uint64_t wholes_arrived = 0;
   std::uint64_t head_taker = 0;  // The receive that was waiting for the latest offer.
+  bool peer_fetches = false;     // It did so with the latest exposed body.
 };
 
 class Transport {

@@ -29,6 +29,10 @@ struct Shot {
   Shot(const Injection& event, int clause, bool speaks)
       : event(event), replay(replay_text(event)), clause(clause), speaks_for_clause(speaks) {}
 
+  bool is_at(Point point) const {
+    return event.trigger == Injection::Trigger::point && event.point == point;
+  }
+
   const Injection event;
   const std::string replay;
   const int clause;
@@ -145,10 +149,13 @@ void visit_call(const char* name, void* return_address) noexcept {
 
 void visit_point(Point point) noexcept {
   for (Shot& shot : armed.load()->shots) {
-    if (shot.event.trigger == Injection::Trigger::point && shot.event.point == point) {
-      count_visit(shot);
-    }
+    if (shot.is_at(point)) count_visit(shot);
   }
+}
+
+bool has_event_at(Point point) noexcept {
+  return std::ranges::any_of(armed.load()->shots,
+                             [point](const Shot& shot) { return shot.is_at(point); });
 }
 
 }  // namespace injection

@@ -15,6 +15,7 @@ namespace injection {
 [[gnu::visibility("hidden")]] extern bool watches_points;
 [[gnu::cold]] void visit_call(const char* name, void* return_address) noexcept;
 [[gnu::cold]] void visit_point(Point point) noexcept;
+[[gnu::cold]] bool has_event_at(Point point) noexcept;
 }  // namespace injection
 
 // At the start of each public call. `name` is a literal such as "MPI_Send".
@@ -28,6 +29,10 @@ inline void pass_point(Point point) {
   if (injection::watches_points) [[unlikely]] {
     injection::visit_point(point);
   }
+}
+
+inline bool awaits_point(Point point) {
+  return injection::watches_points && injection::has_event_at(point);
 }
 
 // The runtime calls it last when it starts. Times count from the first call; later ones do nothing.

@@ -45,6 +45,7 @@ struct Settings {
   std::string excluded_interfaces;
   int first_port{};  // Both 0: any.
   int last_port{};
+  Choice single_copy{};
   Choice ucx_remote_memory{};
   std::string name_directory;
   std::string c_compiler;

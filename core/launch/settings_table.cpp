@@ -141,6 +141,10 @@ constexpr Setting rows[] = {
      text<&Settings::excluded_interfaces>},
     {"BULKHEAD_PORTS", "any", "The range of TCP and UDP ports to listen on, such as 20000-20100.",
      ports},
+    {"BULKHEAD_SINGLE_COPY", "auto",
+     "Whether a rank reads long messages straight from a sender on its machine: on, off, or auto "
+     "for when the cores are busy.",
+     choice<&Settings::single_copy, choice_words>},
     {"BULKHEAD_UCX_REMOTE_MEMORY", "auto",
      "Whether windows use UCX's put and get: on, off, or auto for where RDMA hardware does them.",
      choice<&Settings::ucx_remote_memory, choice_words>},

@@ -2,9 +2,10 @@
 // own buffer, whether its receive came early, came late, or is too short.
 // run: -n 2
 // run: -n 3
+// run: BULKHEAD_SINGLE_COPY=on -n 2
 #include "check.h"
 
-enum { AT_ONCE = 4, MOST = 300000, ROUNDS = 150 };
+enum { AT_ONCE = 4, MOST = 600000, ROUNDS = 100 };
 
 static unsigned char byte_of(int round, int message, int index) {
   return (unsigned char)(round + 31 * message + index + index / 251);

@@ -30,12 +30,13 @@ struct alignas(64) Slot {
 };
 static_assert(sizeof(Slot) == 64);
 
-// The slots of both lanes follow it. Only `backlogged` is the sender's to write.
+// The slots of both lanes follow it. The last two are the sender's to write.
 struct RingHeader {
   alignas(128) std::atomic<std::uint32_t> consumed[2];  // By lane.
   // The receiver polls these rings, so the sender need not ring its doorbell.
   alignas(128) std::atomic<bool> polled;
   alignas(64) std::atomic<bool> backlogged;
+  std::atomic<std::uint64_t> concealments;
 };
 
 struct Layout {

@@ -65,7 +65,7 @@ Sent ShmLink::lend(const Frame& frame, const Payload& payload, Loan& /*loan*/) {
   }
   const Sent sent = send(Lane::data, frame, payload);
   if (sent == Sent::yes && payload.offset + payload.size == payload.data.bytes && queue.empty() &&
-      data_out().held() == 0) {
+      fetches.empty() && data_out().held() == 0) {
     set_backlogged(false);  // Until a further body says otherwise.
   }
   return sent;
@@ -170,7 +170,8 @@ void ShmLink::set_backlogged(bool backlogged) {
 }
 
 Sent ShmLink::note_outcome(Sent sent) {
-  set_backlogged(sent != Sent::yes || !bodies.empty() || sends_in_a_row_ > sends_before_batching);
+  set_backlogged(sent != Sent::yes || !bodies.empty() || !fetches.empty() ||
+                 sends_in_a_row_ > sends_before_batching);
   return sent;
 }
 

@@ -22,6 +22,10 @@ class ShmLink final : public Link,
   Sent send(Lane lane, const Frame& frame, const Payload& payload) override;
   Sent lend(const Frame& frame, const Payload& payload, Loan& loan) override;
   Count piece_size(Count total, bool contiguous) const override;
+  Exposure expose(const std::byte* body) override;
+  void conceal() override;
+  bool prepare_to_fetch() override;
+  bool fetch(const Exposure& source, Count offset, std::span<std::byte> into) override;
   bool poll() override;
   Glance take_next(const Frame& wanted, Data& into) override;
   void close() override;
@@ -68,6 +72,7 @@ class ShmLink final : public Link,
   std::atomic<std::uint8_t>* peer_doorbell_;
   BoardSeat& peer_seat_;
   std::unique_ptr<Slot[]> batch_;
+  std::uint64_t concealments_ = 0;
   std::uint32_t sends_in_a_row_ = 0;
   std::uint32_t latest_size_ = 0;  // Of the payloads that came in a berth.
   int refusals_ = 0;               // Since a shuttle last came.
@@ -75,6 +80,7 @@ class ShmLink final : public Link,
   bool ready_for_bodies_ = false;
   bool heard_ = false;
   bool backlogged_ = false;
+  bool fetching_is_forbidden_ = false;
 };
 
 }  // namespace bulkhead::shm

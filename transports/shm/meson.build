@@ -1,2 +1,2 @@
-parts += static_library('transport_shm', files('cells.cpp', 'link.cpp', 'shm.cpp'),
+parts += static_library('transport_shm', files('cells.cpp', 'link.cpp', 'shm.cpp', 'single_copy.cpp'),
   dependencies: [internal], kwargs: one_unit)
