@@ -21,6 +21,11 @@ static inline void check_equal(long long found, long long expected, const char* 
   check_that(found == expected, text, file, line);
 }
 
+static inline void skip_test(const char* reason) {
+  fprintf(stderr, "skipped: %s\n", reason);
+  MPI_Abort(MPI_COMM_WORLD, 77);
+}
+
 static inline int class_of(int code) {
   int found = code;
   if (code != MPI_SUCCESS) MPI_Error_class(code, &found);

@@ -71,6 +71,8 @@ class Run(pytest.Item):
         end = words.index("--") if "--" in words else len(words)
         done = bulkhead.mpiexec("--timeout", TIME_LIMIT - 10, *words[:end],
                                 bulkhead.compile(self.path), *words[end + 1:], env=env)
+        if done.returncode == 77 and (reason := re.search("skipped: (.*)", done.stderr)):
+            pytest.skip(reason[1])
         assert done.returncode == 0, (
             f"status {done.returncode}, TEST_SEED={bulkhead.seed}: {shlex.join(done.args)}\n"
             f"{done.stdout[-3000:]}{done.stderr[-6000:]}")

@@ -26,9 +26,10 @@ bool fetching_pays() {
 }  // namespace
 
 Exposure Send::expose(Link& link) const {
-  const bool suits = data_.bytes >= least_fetched && !data_.layout;
-  // A failure that is to strike as the sender moves the body needs a sender that does so.
-  if (!suits || settings().single_copy == Choice::off || awaits_point(Point::send_body)) return {};
+  if (data_.bytes < least_fetched || data_.layout || settings().single_copy == Choice::off)
+    return {};
+  // A failure that is to strike before the body has left needs a sender that moves it.
+  if (awaits_point(Point::send_offered) || awaits_point(Point::send_body)) return {};
   return link.expose(data_.base);
 }
 

@@ -121,7 +121,8 @@ bool pump_busy_links() {
   for (Link& link : busy_links) {
     active |= pump(link, link.queue);
     active |= pump(link, link.bodies);
-    active |= pump(link, link.fetches);
+    // One piece a round, since no full ring would ever stop these.
+    if (!link.fetches.empty()) active |= link.fetches.front().emit(link);
     if (link.queue.empty() && link.bodies.empty() && link.fetches.empty()) link.unlink();
   }
   return active || activity_count() != before;

@@ -1,6 +1,8 @@
 // A receiver that reads its sender's memory. The test stands in for the C library's call, so that
 // things happen at the worst moment: after the receiver's checks, and before the kernel's copy.
 // run: BULKHEAD_TRANSPORTS=auto -n 2 -- exchange_is_fetched
+// run: BULKHEAD_TRANSPORTS=auto ON_ONE_CORE=1 -n 2 -- crowd_fetches
+// run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=on -n 2 -- turns_are_short
 // run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=off -n 2 -- nothing_is_fetched
 // run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=on -n 2 -- refusal_is_remembered
 // run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=on -n 2 -- failed_read_starts_over
@@ -10,25 +12,29 @@
 // run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=on -n 2 -- sender_dies
 // run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=on -n 2 -- receiver_dies
 // run: BULKHEAD_TRANSPORTS=auto BULKHEAD_SINGLE_COPY=on -n 2 -- receiver_computes
+#define _GNU_SOURCE
 #include <errno.h>
-#include <sys/prctl.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "faults.h"
 
-enum { RECEIVER, SENDER, PIECES = 3 };
+enum { RECEIVER, SENDER, PIECES = 3, JUNK = -1 };
 
 static unsigned char out[LARGE], in[LARGE];
 static int other_pid, reads, marked_read;
-/* Runs before read number `marked_read`. Gives an error for that read to fail with, or 0. */
+/* Runs before read number `marked_read`. Gives 0, an error for that read, or JUNK. */
 static int (*at_marked_read)(void);
 
 ssize_t process_vm_readv(pid_t pid, const struct iovec* ours, unsigned long our_count,
                          const struct iovec* theirs, unsigned long their_count,
                          unsigned long flags) {
-  if (++reads == marked_read && (errno = at_marked_read()) != 0) return -1;
-  return syscall(SYS_process_vm_readv, pid, ours, our_count, theirs, their_count, flags);
+  const int outcome = ++reads == marked_read ? at_marked_read() : 0;
+  if (outcome == 0)
+    return syscall(SYS_process_vm_readv, pid, ours, our_count, theirs, their_count, flags);
+  errno = outcome;
+  return outcome == JUNK ? (ssize_t)ours->iov_len : -1;
 }
 
 static sigset_t nudges;
@@ -37,7 +43,15 @@ __attribute__((constructor)) static void prepare_process(void) {
   sigemptyset(&nudges);
   sigaddset(&nudges, SIGUSR1);
   sigprocmask(SIG_BLOCK, &nudges, NULL);
-  prctl(PR_SET_PTRACER, getppid());  // Where Yama would forbid the reads.
+  if (!getenv("ON_ONE_CORE")) return;
+  /* The launcher's first, since it may have bound each rank to its own. */
+  cpu_set_t cores, one;
+  int core = 0;
+  sched_getaffinity(getppid(), sizeof cores, &cores);
+  while (!CPU_ISSET(core, &cores)) core++;
+  CPU_ZERO(&one);
+  CPU_SET(core, &one);
+  sched_setaffinity(0, sizeof one, &one);
 }
 
 static void nudge(void) { kill(other_pid, SIGUSR1); }
@@ -50,9 +64,17 @@ static void await_nudge(void) {
 static unsigned char byte_at(int index) { return (unsigned char)(index + index / 251); }
 
 static void begin(int read, int (*action)(void)) {
-  const int pid = getpid();
-  OK(MPI_Sendrecv(&pid, 1, MPI_INT, 1 - rank, 0, &other_pid, 1, MPI_INT, 1 - rank, 0, comm,
-                  MPI_STATUS_IGNORE));
+  struct {
+    struct iovec bytes;
+    int pid;
+  } own = {{in, 1}, getpid()}, other;
+  OK(MPI_Sendrecv(&own, sizeof own, MPI_BYTE, 1 - rank, 0, &other, sizeof other, MPI_BYTE, 1 - rank,
+                  0, comm, MPI_STATUS_IGNORE));
+  other_pid = other.pid;
+  if (syscall(SYS_process_vm_readv, other_pid, &own.bytes, 1, &other.bytes, 1, 0) != 1) {
+    skip_test("this system forbids process_vm_readv");
+  }
+  MPI_Barrier(MPI_COMM_WORLD);  // Nobody dies before that.
   for (int i = 0; i < LARGE; i++) out[i] = byte_at(i);
   marked_read = read;
   at_marked_read = action;
@@ -94,6 +116,40 @@ static int exchange(void) {
 
 static void exchange_is_fetched(void) { CHECK(exchange() >= PIECES); }
 static void nothing_is_fetched(void) { CHECK_EQ(exchange(), 0); }
+
+static void crowd_fetches(void) {
+  begin(0, NULL);
+  transfer();
+  CHECK_EQ(reads, rank == RECEIVER ? PIECES : 0);
+}
+
+static int calls, call_of_last_read = -1, shared_calls;
+static pid_t main_thread;
+
+static int note_call(void) {
+  if (gettid() == main_thread)
+    shared_calls += calls == call_of_last_read, call_of_last_read = calls;
+  marked_read++;
+  return 0;
+}
+
+/* However many messages wait, a test reads only one piece. */
+static void turns_are_short(void) {
+  enum { MESSAGES = 12, PART = LARGE / MESSAGES };
+  MPI_Request requests[MESSAGES];
+  main_thread = gettid();
+  begin(1, note_call);
+  if (rank == RECEIVER) OK(MPI_Probe(SENDER, MESSAGES - 1, comm, MPI_STATUS_IGNORE));
+  for (int m = 0, at = 0; m < MESSAGES; m++, at += PART) {
+    OK(rank == SENDER ? MPI_Isend(out + at, PART, MPI_BYTE, RECEIVER, m, comm, &requests[m])
+                      : MPI_Irecv(in + at, PART, MPI_BYTE, SENDER, m, comm, &requests[m]));
+  }
+  for (int m = 0; m < MESSAGES; m++) {
+    for (int done = 0; !done; calls++) OK(MPI_Test(&requests[m], &done, MPI_STATUS_IGNORE));
+  }
+  CHECK_EQ(shared_calls, 0);
+  CHECK_EQ(reads, rank == RECEIVER ? MESSAGES : 0);
+}
 
 static int refuse(void) { return EPERM; }
 
@@ -172,7 +228,7 @@ static void cancel_comes_too_late(void) {
 static int kill_sender(void) {
   kill(other_pid, SIGKILL);
   while (kill(other_pid, 0) == 0) continue;
-  return 0;
+  return JUNK; /* As if another process had got its id. */
 }
 
 static void sender_dies(void) {
@@ -211,6 +267,7 @@ static void receiver_computes(void) {
   CHECK_EQ(reads, PIECES);
 }
 
-MAIN(CASE(exchange_is_fetched), CASE(nothing_is_fetched), CASE(refusal_is_remembered),
-     CASE(failed_read_starts_over), CASE(sender_takes_buffer_back), CASE(another_send_fails),
-     CASE(cancel_comes_too_late), CASE(sender_dies), CASE(receiver_dies), CASE(receiver_computes))
+MAIN(CASE(exchange_is_fetched), CASE(crowd_fetches), CASE(turns_are_short),
+     CASE(nothing_is_fetched), CASE(refusal_is_remembered), CASE(failed_read_starts_over),
+     CASE(sender_takes_buffer_back), CASE(another_send_fails), CASE(cancel_comes_too_late),
+     CASE(sender_dies), CASE(receiver_dies), CASE(receiver_computes))

@@ -10,6 +10,8 @@ struct KnownRole;
 struct PolledRole;
 struct BatchingRole;
 
+void let_neighbours_read();
+
 class ShmLink final : public Link,
                       public Listed<KnownRole>,
                       public Listed<PolledRole>,

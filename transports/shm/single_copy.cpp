@@ -1,12 +1,23 @@
 // Reads a sender's memory with process_vm_readv(2). The sender never waits for a reader: it counts
 // up before it takes a buffer back, and a reader that finds the count changed discards what it got.
+#include <sys/prctl.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <cerrno>
 
+#include "core/launch/settings.hpp"
 #include "transports/shm/link.hpp"
 
 namespace bulkhead::shm {
+
+// Yama's usual policy lets only a process's ancestors read it. This adds the launcher's other
+// descendants; without Yama it fails, and is not needed.
+void let_neighbours_read() {
+  const pid_t launcher = getppid();
+  if (board.size() > 1 && launcher > 1 && settings().single_copy != Choice::off)
+    prctl(PR_SET_PTRACER, launcher);
+}
 
 Exposure ShmLink::expose(const std::byte* body) {
   return {reinterpret_cast<std::uintptr_t>(body), concealments_};
