@@ -13,13 +13,15 @@ struct ChoiceRule {
   Algorithm algorithm;
   Count most_bytes = INT64_MAX;
   int most_members = INT_MAX;
-  Count least_in_crowd = 0;  // If set: only where members share cores, and give so much together.
+  Count least_a_member = 0;  // If set: only on few cores, from so many bytes times the members.
 };
 
 namespace rules {
 using enum Algorithm;
 constexpr Count kib = 1024;
 constexpr Count any = INT64_MAX;
+
+constexpr ChoiceRule relay_from(Count bytes) { return {relay, any, INT_MAX, bytes}; }
 
 constexpr ChoiceRule barrier[] = {{shared}, {nodes}, {doubling}};
 constexpr ChoiceRule bcast[] = {{shared, 880},     {tree, any, 2}, {shared}, {nodes},
@@ -28,11 +30,11 @@ constexpr ChoiceRule gather[] = {{direct, any, 8}, {tree, 2 * kib}, {direct}};
 constexpr ChoiceRule allgather[] = {
     {shared}, {nodes, 4 * kib}, {direct, any, 4}, {doubling, 4 * kib}, {ring}};
 constexpr ChoiceRule alltoall[] = {{shared}, {direct, any, 16}, {doubling, 256}, {direct}};
-constexpr ChoiceRule reduce[] = {{shared, 880},    {tree, any, 2}, {shared, 16 * kib},
-                                 {shared, any, 8}, {nodes},        {tree, 64 * kib},
-                                 {tree, any, 3},   {halving}};
+constexpr ChoiceRule reduce[] = {{shared, 880},      relay_from(32 * kib), {tree, any, 2},
+                                 {shared, 16 * kib}, {shared, any, 8},     {nodes},
+                                 {tree, 64 * kib},   {tree, any, 3},       {halving}};
 constexpr ChoiceRule allreduce[] = {
-    {tree, any, INT_MAX, 8192 * kib}, {shared}, {nodes}, {doubling, 16 * kib}, {halving}};
+    relay_from(64 * kib), {shared}, {nodes}, {doubling, 16 * kib}, {halving}};
 constexpr ChoiceRule reduce_scatter[] = {{shared}, {direct, any, 8}, {tree, 256}, {direct}};
 
 // Indexed by `Collective`.
@@ -42,6 +44,7 @@ constexpr std::span<const ChoiceRule> table[] = {
 
 bool is_possible(Algorithm algorithm, Possible possible) {
   if (algorithm == Algorithm::shared) return possible.shared;
+  if (algorithm == Algorithm::relay) return possible.shared && possible.relay;
   return algorithm != Algorithm::nodes || possible.nodes;
 }
 
@@ -53,7 +56,7 @@ Algorithm choose_algorithm(Collective collective, int size, Count bytes, Possibl
   if (wanted != Algorithm::automatic && is_possible(wanted, possible)) return wanted;
   const ChoiceRule* rule = rules::table[index].data();
   while (bytes > rule->most_bytes || size > rule->most_members ||
-         (possible.crowded ? bytes : 0) < rule->least_in_crowd / size ||
+         (possible.few_cores ? bytes : 0) < rule->least_a_member * size ||
          !is_possible(rule->algorithm, possible)) {
     ++rule;
   }

@@ -10,7 +10,8 @@ namespace bulkhead {
 struct Possible {
   bool shared = false;
   bool nodes = false;
-  bool crowded = false;  // They are on one machine, with fewer cores than members.
+  bool relay = false;
+  bool few_cores = false;  // They take turns on so few that a relay keeps all of those busy.
 };
 
 // `bytes` is the whole buffer of a broadcast or a reduction, and otherwise one block (on average).

@@ -215,6 +215,9 @@ void reduce_in(Plan& plan, const Team& team, Operands operands, int root) {
     case Algorithm::shared:
       return reduce_on_stage(plan, *team.stage_for(operands.bytes), SharedTask::Kind::reduce,
                              operands, root);
+    case Algorithm::relay:
+      return reduce_on_stage(plan, *team.stage_for(operands.bytes),
+                             SharedTask::Kind::relayed_reduce, operands, root);
     case Algorithm::nodes:
       return reduce_by_nodes(plan, team, operands, root);
     case Algorithm::halving:
@@ -234,6 +237,9 @@ void allreduce_in(Plan& plan, const Team& team, Operands operands) {
                                                                 : SharedTask::Kind::allreduce;
       return reduce_on_stage(plan, stage, kind, operands, 0);
     }
+    case Algorithm::relay:
+      return reduce_on_stage(plan, *team.stage_for(operands.bytes),
+                             SharedTask::Kind::relayed_allreduce, operands, 0);
     case Algorithm::nodes:
       return allreduce_by_nodes(plan, team, operands);
     case Algorithm::halving:

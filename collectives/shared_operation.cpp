@@ -12,7 +12,13 @@ namespace {
 
 using SharedKind = SharedTask::Kind;
 
-bool is_rooted(SharedKind kind) { return kind == SharedKind::bcast || kind == SharedKind::reduce; }
+bool only_root_reads(SharedKind kind) {
+  return kind == SharedKind::reduce || kind == SharedKind::relayed_reduce;
+}
+bool is_rooted(SharedKind kind) { return kind == SharedKind::bcast || only_root_reads(kind); }
+bool is_relayed(SharedKind kind) {
+  return kind == SharedKind::relayed_reduce || kind == SharedKind::relayed_allreduce;
+}
 
 // Such a slot holds a piece for each member.
 bool slot_is_divided(SharedKind kind) {
@@ -92,7 +98,8 @@ void SharedOperation::cut_into_beats(Count width) {
   const Count grain = aligned <= room ? aligned : unit;
   // Short beats let readers start early, which helps only if they have a core.
   constexpr Count shortest_beat = 16 << 10;
-  const Count wanted = stage.crowded() ? span : std::max(span / 8, shortest_beat / width);
+  Count wanted = stage.crowded() ? span : std::max(span / 8, shortest_beat / width);
+  if (is_relayed(task.kind)) wanted = std::clamp<Count>(span / 8, 32 << 10, 128 << 10);
   piece_ = std::min((std::min(wanted, span) + grain - 1) / grain, room / grain) * grain;
   beats_ = (span + piece_ - 1) / piece_;
   if (sliced) lag_ = std::min(beats_, stage.crowded() ? stage.shape().depth : 2);
@@ -106,6 +113,11 @@ Count SharedOperation::length_of(Count piece) const {
 bool SharedOperation::writes() const {
   if (task.kind == SharedKind::bcast) return task.root == task.stage->own_place();
   return task.kind != SharedKind::reduce || task.root != task.stage->own_place();
+}
+
+bool SharedOperation::may_write(Count beat) {
+  if (is_relayed(task.kind)) return relay_has_come(beat);
+  return (lag_ == 0 || beat - lag_ < read_) && task.stage->slot_is_free(first_beat_ + beat);
 }
 
 SharedOperation::Outcome SharedOperation::advance() {
@@ -122,9 +134,8 @@ SharedOperation::Outcome SharedOperation::advance() {
   bool has_read = false;
   for (bool moved = true; moved && read_ < beats_ && !derailed_;) {
     moved = false;
-    const std::uint64_t beat = first_beat_ + written_;
-    if (written_ < beats_ && (lag_ == 0 || written_ - lag_ < read_) && stage.slot_is_free(beat)) {
-      write(written_, stage.payload(stage.own_place(), beat));
+    if (written_ < beats_ && may_write(written_)) {
+      write(written_, stage.payload(stage.own_place(), first_beat_ + written_));
       publish(written_++);
       moved = true;
       must_wake |= others_must_wake();
@@ -154,7 +165,7 @@ bool SharedOperation::others_must_wake() {
     task.stage->wake_member(task.root);
     return false;
   }
-  if (task.kind == SharedKind::bcast || beats_ > 1) return true;
+  if (task.kind == SharedKind::bcast || is_relayed(task.kind) || beats_ > 1) return true;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   return await(0);
 }
@@ -172,23 +183,29 @@ void SharedOperation::copy_own_block(Count offset, Count bytes) const {
   copy_data(task.in, task.kind == SharedKind::alltoall ? at : offset, task.out, at, bytes);
 }
 
+bool SharedOperation::has_written(int place, Count beat) {
+  const Stage::Header& header = task.stage->header(place, first_beat_ + beat);
+  if (header.beat.load(std::memory_order_acquire) != first_beat_ + beat) return false;
+  if (header.task_bytes != task.bytes) [[unlikely]] {
+    mismatched_ = true;
+    derailed_ = !task.stage->is_small();
+  }
+  return true;
+}
+
 bool SharedOperation::await(Count beat) {
   const Stage& stage = *task.stage;
   int end = stage.size();
   if (task.kind == SharedKind::bcast) {
     next_awaited_ = task.root;
     end = task.root + 1;
-  } else if (task.kind == SharedKind::reduce && task.root != stage.own_place()) {
+  } else if (only_root_reads(task.kind) && task.root != stage.own_place()) {
     return true;
+  } else if (is_relayed(task.kind)) {
+    next_awaited_ = end - 1;
   }
   for (; next_awaited_ < end; ++next_awaited_) {
-    if (next_awaited_ == stage.own_place()) continue;
-    const Stage::Header& header = stage.header(next_awaited_, first_beat_ + beat);
-    if (header.beat.load(std::memory_order_acquire) != first_beat_ + beat) return false;
-    if (header.task_bytes != task.bytes) [[unlikely]] {
-      mismatched_ = true;
-      derailed_ = !stage.is_small();
-    }
+    if (next_awaited_ != stage.own_place() && !has_written(next_awaited_, beat)) return false;
   }
   next_awaited_ = 0;
   return true;
@@ -198,6 +215,7 @@ void SharedOperation::write(Count beat, std::byte* slot) const {
   Stage& stage = *task.stage;
   const int size = stage.size();
   const int own = stage.own_place();
+  if (is_relayed(task.kind)) return add_to_relay(beat);
   if (!slot_is_divided(task.kind)) {
     const Data& source = task.kind == SharedKind::bcast ? task.out : task.in;
     return stage.show(source, beat * piece_, length_of(beat), slot);
@@ -242,6 +260,11 @@ void SharedOperation::read(Count beat) const {
       return combine_slots(beat, task.in.base + offset, task.out.base + offset, length);
     case SharedKind::sliced_allreduce:
       return read_slices(beat);
+    case SharedKind::relayed_reduce:
+      if (own != task.root) return;
+      [[fallthrough]];
+    case SharedKind::relayed_allreduce:
+      return take_from_relay(beat);
     case SharedKind::reduce_scatter:
       return combine_slots(beat, task.in.base + own * task.bytes + offset, task.out.base + offset,
                            length);

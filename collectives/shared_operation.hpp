@@ -19,6 +19,8 @@ struct SharedTask {
     reduce,            // The root combines everything.
     allreduce,         // Every member combines everything.
     sliced_allreduce,  // Every member combines one slice, and shows the result.
+    relayed_reduce,    // The members combine one after another. For more than two, in bulk.
+    relayed_allreduce,
     reduce_scatter,
     allgather,
     alltoall,
@@ -58,12 +60,18 @@ class SharedOperation : public Listed<SharedOperation> {
   void cut_into_beats(Count width);
   Count length_of(Count piece) const;
   bool writes() const;
+  bool may_write(Count beat);
+  bool has_written(int place, Count beat);
   void write(Count beat, std::byte* slot) const;
   bool await(Count beat);
   const std::byte* shown_by(int place, Count beat) const;
   void read(Count beat) const;
   void read_slices(Count beat) const;
   void combine_slots(Count beat, const std::byte* own, std::byte* out, Count bytes) const;
+
+  bool relay_has_come(Count beat);
+  void add_to_relay(Count beat) const;
+  void take_from_relay(Count beat) const;
 
   // For two members.
   struct Exchange;

@@ -47,6 +47,7 @@ bool Stage::join(const Card* cards) {
   joined_ = true;
   for (int place = 0; place < size(); ++place) {
     crowded_ |= cards[place].crowded != 0;
+    cores_ = std::max(cores_, cards[place].cores);
     complete &= cards[place].block != 0;
   }
   for (int place = 0; complete && place < size(); ++place) {

@@ -46,7 +46,8 @@ class Stage {
   // What members tell each other to set a stage up.
   struct Card {
     NodeOffset block = 0;
-    std::uint64_t crowded = 0;
+    std::uint32_t crowded = 0;
+    std::int32_t cores = 0;
   };
 
   // May throw. The stage can be used once `join` has said so.
@@ -55,7 +56,7 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage();
 
-  Card own_card() const { return {block_, node_is_crowded()}; }
+  Card own_card() const { return {block_, node_is_crowded(), node_cores()}; }
   // False, on all members alike, if any has no shared memory.
   bool join(const Card* cards);
   // For when the node heap goes away.
@@ -66,6 +67,7 @@ class Stage {
   const Shape& shape() const { return shape_; }
   bool is_small() const { return shape_.capacity == small.capacity; }
   bool crowded() const { return crowded_; }
+  bool has_few_cores() const { return cores_ < size() && cores_ <= vast.depth / 2; }
   // For partial results: a row for each level of the reduction tree.
   std::byte* workspace() const { return workspace_.get(); }
 
@@ -151,6 +153,7 @@ class Stage {
   std::uint64_t finished_by_all_ = 0;
   std::uint64_t taken_over_[pair_bulk.depth] = {};
   int pair_turn_ = 0;
+  int cores_ = 0;
   bool crowded_ = false;
   bool joined_ = false;
 };

@@ -28,7 +28,10 @@ struct Team {
   }
   Possible allows(Count bytes) const {
     const Stage* stage = placement ? nullptr : stage_for(bytes);
-    return {stage != nullptr, placement != nullptr, stage && stage->crowded()};
+    if (!stage) return {.nodes = placement != nullptr};
+    return {.shared = true,
+            .relay = size > 2 && !stage->is_small(),
+            .few_cores = stage->has_few_cores()};
   }
 
   int rank = 0;

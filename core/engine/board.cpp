@@ -122,6 +122,7 @@ void prod(const Peer& peer) {
 
 void wake(const Peer& peer) { board.seat(peer.board_index).wake(); }
 bool node_is_crowded() { return board.crowded(); }
+int node_cores() { return board.size() - board.members_beyond_cores(); }
 bool shared_memory_allowed() { return settings().allows_shm; }
 
 }  // namespace bulkhead

@@ -10,6 +10,7 @@ void wake(const Peer& peer);
 
 // True when the processes on this machine outnumber the cores that they may use.
 bool node_is_crowded();
+int node_cores();
 // True when the settings let processes on the board talk through shared memory.
 bool shared_memory_allowed();
 

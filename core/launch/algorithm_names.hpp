@@ -29,10 +29,11 @@ enum class Algorithm : std::uint8_t {
   doubling,
   halving,
   ring,
-  direct
+  direct,
+  relay,
 };
-inline constexpr std::array algorithm_names{"auto",     "shared",  "nodes", "tree",
-                                            "doubling", "halving", "ring",  "direct"};
+inline constexpr std::array algorithm_names{"auto",    "shared", "nodes",  "tree", "doubling",
+                                            "halving", "ring",   "direct", "relay"};
 
 constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
   using enum Collective;
@@ -49,6 +50,7 @@ constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
     case Algorithm::doubling:
       return one_of(barrier, allgather, alltoall, allreduce);
     case Algorithm::halving:
+    case Algorithm::relay:
       return one_of(reduce, allreduce);
     case Algorithm::ring:
       return one_of(bcast, allgather);

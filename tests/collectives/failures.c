@@ -4,6 +4,7 @@
 // run: BULKHEAD_COLLECTIVE_SHARED_AFTER=0 -n 7
 // run: BULKHEAD_COLLECTIVE_NODE_SIZE=3 -n 9
 // run: -n 6 -- uniform
+// run: BULKHEAD_COLLECTIVE_ALGORITHMS=allreduce=relay BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 7
 // run: -n 5 --inject kill:rank=0,point=collective_round,nth=150
 // run: BULKHEAD_COLLECTIVE_NODE_SIZE=2 -n 6 --inject kill:rank=2,point=collective_round,nth=90
 #include <signal.h>

@@ -10,6 +10,7 @@ HAS = {
     "tree": "barrier bcast gather scatter reduce allreduce reduce_scatter",
     "doubling": "barrier allgather alltoall allreduce",
     "halving": "reduce allreduce",
+    "relay": "reduce allreduce",
     "ring": "bcast allgather",
     "direct": "gather scatter allgather alltoall reduce_scatter",
 }
@@ -31,7 +32,7 @@ def test_results_match_the_model(bulkhead, algorithm):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("algorithm", ["tree", "doubling", "halving", "direct"])
+@pytest.mark.parametrize("algorithm", ["tree", "doubling", "halving", "direct", "relay"])
 def test_bits_do_not_depend_on_the_algorithm(bulkhead, algorithm):
     done = bulkhead.mpiexec("-n", 7, bulkhead.compile(HERE / "same_bits.c"), env=forcing(algorithm))
     assert done.returncode == 0, done.stderr
