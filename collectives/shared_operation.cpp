@@ -161,8 +161,10 @@ SharedOperation::Outcome SharedOperation::advance() {
 // After a write. Of members that all wait for all, only the last to write wakes the rest: were each
 // to do so, a crowd would wake n times over.
 bool SharedOperation::others_must_wake() {
-  if (task.kind == SharedKind::reduce) {
-    task.stage->wake_member(task.root);
+  const int next = task.stage->own_place() + 1;
+  const bool hands_on = is_relayed(task.kind) && next < task.stage->size();
+  if (hands_on || only_root_reads(task.kind)) {
+    task.stage->wake_member(hands_on ? next : task.root);
     return false;
   }
   if (task.kind == SharedKind::bcast || is_relayed(task.kind) || beats_ > 1) return true;

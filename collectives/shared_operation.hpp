@@ -36,7 +36,7 @@ struct SharedTask {
   bool copies_own_block = false;  // Of an allgather or an alltoall.
 };
 
-// A task is cut into beats. In each, members write a slot of their own and read the others'.
+// A task is cut into beats. In each, members write a slot and read the others'.
 class SharedOperation : public Listed<SharedOperation> {
  public:
   enum class Outcome : std::uint8_t { stuck, moved, done };

@@ -1,6 +1,6 @@
-// Shared memory for the collectives of one team. Each member owns a ring of slots, which only it
-// writes. Beats are numbered from 1, and beat b uses slot b modulo the ring's depth. Two members
-// swap rings after each lap, so that each writes where it has read.
+// Shared memory for the collectives of one team. Each member owns a ring of slots, which as a
+// rule only it writes. Beats are numbered from 1, and beat b uses slot b modulo the ring's depth.
+// Two members swap rings after each lap, so that each writes where it has read.
 #pragma once
 
 #include <atomic>

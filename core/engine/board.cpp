@@ -98,7 +98,8 @@ void Board::measure_crowding() {
   cpu_set_t cores;
   CPU_ZERO(&cores);
   for (int index = 0; index < size_; ++index) CPU_OR(&cores, &cores, &seats_[index].cores);
-  members_beyond_cores_ = size_ - std::min(CPU_COUNT(&cores), cores_in_cgroup_quota());
+  cores_ = std::min(CPU_COUNT(&cores), cores_in_cgroup_quota());
+  members_beyond_cores_ = size_ - cores_;
 }
 
 void Board::announce_end(int index) const {
@@ -122,7 +123,7 @@ void prod(const Peer& peer) {
 
 void wake(const Peer& peer) { board.seat(peer.board_index).wake(); }
 bool node_is_crowded() { return board.crowded(); }
-int node_cores() { return board.size() - board.members_beyond_cores(); }
+int node_cores() { return board.cores(); }
 bool shared_memory_allowed() { return settings().allows_shm; }
 
 }  // namespace bulkhead

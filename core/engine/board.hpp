@@ -61,6 +61,7 @@ class Board {
   Peer& member(int index) const { return *members_[index]; }
   BoardSeat& seat(int index) const { return seats_[index]; }
   BoardSeat& own_seat() const { return seats_[own_index_]; }
+  int cores() const { return cores_; }
   bool crowded() const { return members_beyond_cores_ > 0; }
   int members_beyond_cores() const { return members_beyond_cores_; }
   void note_core_freed() { --members_beyond_cores_; }
@@ -87,6 +88,7 @@ class Board {
   std::size_t heap_bytes_ = 0;
   int size_ = 0;
   int own_index_ = 0;
+  int cores_ = 0;
   int members_beyond_cores_ = 0;
 };
 

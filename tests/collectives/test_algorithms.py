@@ -34,7 +34,8 @@ def test_results_match_the_model(bulkhead, algorithm):
 
 @pytest.mark.parametrize("algorithm", ["tree", "doubling", "halving", "direct", "relay"])
 def test_bits_do_not_depend_on_the_algorithm(bulkhead, algorithm):
-    done = bulkhead.mpiexec("-n", 7, bulkhead.compile(HERE / "same_bits.c"), env=forcing(algorithm))
+    done = bulkhead.mpiexec("-n", 13, bulkhead.compile(HERE / "same_bits.c"),
+                            env=forcing(algorithm))
     assert done.returncode == 0, done.stderr
 
 

@@ -15,6 +15,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -63,7 +64,7 @@ static void await_nudge(void) {
 
 static unsigned char byte_at(int index) { return (unsigned char)(index + index / 251); }
 
-static void begin(int read, int (*action)(void)) {
+static int both_can_read(void) {
   struct {
     struct iovec bytes;
     int pid;
@@ -71,10 +72,17 @@ static void begin(int read, int (*action)(void)) {
   OK(MPI_Sendrecv(&own, sizeof own, MPI_BYTE, 1 - rank, 0, &other, sizeof other, MPI_BYTE, 1 - rank,
                   0, comm, MPI_STATUS_IGNORE));
   other_pid = other.pid;
-  if (syscall(SYS_process_vm_readv, other_pid, &own.bytes, 1, &other.bytes, 1, 0) != 1) {
+  int can = syscall(SYS_process_vm_readv, other_pid, &own.bytes, 1, &other.bytes, 1, 0) == 1;
+  MPIX_Comm_agree(MPI_COMM_WORLD, &can);
+  return can;
+}
+
+static void begin(int read, int (*action)(void)) {
+  if (!both_can_read()) {
+    prctl(PR_SET_PTRACER, getppid());
+    CHECK(!both_can_read());  // Or else the library should have done that.
     skip_test("this system forbids process_vm_readv");
   }
-  MPI_Barrier(MPI_COMM_WORLD);  // Nobody dies before that.
   for (int i = 0; i < LARGE; i++) out[i] = byte_at(i);
   marked_read = read;
   at_marked_read = action;
@@ -104,7 +112,6 @@ static void transfer(void) {
 
 /* Gives the reads of both ranks. The first to take its offer has its own send in flight. */
 static int exchange(void) {
-  begin(0, NULL);
   MPI_Request request = start_send(comm);
   OK(MPI_Recv(in, LARGE, MPI_BYTE, 1 - rank, 0, comm, MPI_STATUS_IGNORE));
   OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
@@ -114,8 +121,15 @@ static int exchange(void) {
   return all_reads;
 }
 
-static void exchange_is_fetched(void) { CHECK(exchange() >= PIECES); }
-static void nothing_is_fetched(void) { CHECK_EQ(exchange(), 0); }
+static void exchange_is_fetched(void) {
+  begin(0, NULL);
+  CHECK(exchange() >= PIECES);
+}
+
+static void nothing_is_fetched(void) {
+  memset(out, 1, LARGE);
+  CHECK_EQ(exchange(), 0);
+}
 
 static void crowd_fetches(void) {
   begin(0, NULL);
