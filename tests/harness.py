@@ -21,7 +21,9 @@ class Bulkhead:
         self.transport = transport
         self.seed = seed
         self.sanitizers = os.environ.get("TEST_SANITIZERS", "")
-        self.env = {**os.environ, "TEST_SEED": str(seed), **TRANSPORT_ENV[transport],
+        # Matching leaks.supp against function names would have each rank read all debug symbols.
+        self.env = {"ASAN_OPTIONS": "symbolize=0", **os.environ, "TEST_SEED": str(seed),
+                    **TRANSPORT_ENV[transport],
                     "LSAN_OPTIONS": f"suppressions={TESTS}/leaks.supp:print_suppressions=0"}
 
     def compile(self, source, *flags):
@@ -36,6 +38,8 @@ class Bulkhead:
         program.parent.mkdir(parents=True, exist_ok=True)
         wrapper = self.prefix / "bin" / ("mpicc" if source.suffix == ".c" else "mpicxx")
         sanitize = [f"-fsanitize={self.sanitizers}"] if self.sanitizers else []
+        if "address" in self.sanitizers:
+            sanitize += [TESTS / "pmix_leaks.c", "-Wl,--export-dynamic-symbol=__vasprintf_chk"]
         fresh = program.with_suffix(f".{os.getpid()}")  # Another worker may be building it too.
         done = self.run(wrapper, "-g", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{TESTS}",
                         *sanitize, source, *flags, "-o", fresh, "-lm")
