@@ -3,6 +3,7 @@
 // it is over, so after any trouble the receiver can still ask for the body in the usual way.
 #include <algorithm>
 
+#include "core/base/copy.hpp"
 #include "core/engine/internal.hpp"
 #include "core/engine/progress.hpp"
 #include "core/launch/inject.hpp"
@@ -20,7 +21,9 @@ constexpr Count fetched_in_a_turn = 1 << 20;
 constinit int exposed_sends = 0;
 
 bool fetching_pays() {
-  return exposed_sends > 0 || board.crowded() || settings().single_copy == Choice::on;
+  if (settings().single_copy == Choice::on) return true;
+  // The kernel copies with the string instruction, however slow that is on this CPU.
+  return copies_by_string() && (exposed_sends > 0 || board.crowded());
 }
 
 }  // namespace

@@ -143,7 +143,7 @@ constexpr Setting rows[] = {
      ports},
     {"BULKHEAD_SINGLE_COPY", "auto",
      "Whether a rank reads long messages straight from a sender on its machine: on, off, or auto "
-     "for when the cores are busy.",
+     "for when that is faster.",
      choice<&Settings::single_copy, choice_words>},
     {"BULKHEAD_UCX_REMOTE_MEMORY", "auto",
      "Whether windows use UCX's put and get: on, off, or auto for where RDMA hardware does them.",
