@@ -121,9 +121,31 @@ static int exchange(void) {
   return all_reads;
 }
 
+/* On Intel from Ice Lake and AMD from Zen 5. A sanitized library never counts on that. */
+static int kernel_copies_fast(void) {
+#ifdef __SANITIZE_ADDRESS__
+  return 0;
+#else
+  FILE* cpus = fopen("/proc/cpuinfo", "r");
+  CHECK(cpus != NULL);
+  char line[4096];
+  int intel = 0, amd = 0, short_strings = 0;
+  long family = 0;
+  while (fgets(line, sizeof line, cpus)) {
+    intel |= strstr(line, "GenuineIntel") != NULL;
+    amd |= strstr(line, "AuthenticAMD") != NULL;
+    short_strings |= strstr(line, " fsrm") != NULL;
+    if (strstr(line, "cpu family")) family = strtol(strchr(line, ':') + 1, NULL, 10);
+  }
+  fclose(cpus);
+  return (intel && short_strings) || (amd && family >= 26);
+#endif
+}
+
 static void exchange_is_fetched(void) {
   begin(0, NULL);
-  CHECK(exchange() >= PIECES);
+  const int all_reads = exchange();
+  CHECK(kernel_copies_fast() ? all_reads >= PIECES : all_reads == 0);
 }
 
 static void nothing_is_fetched(void) {
@@ -134,7 +156,7 @@ static void nothing_is_fetched(void) {
 static void crowd_fetches(void) {
   begin(0, NULL);
   transfer();
-  CHECK_EQ(reads, rank == RECEIVER ? PIECES : 0);
+  CHECK_EQ(reads, rank == RECEIVER && kernel_copies_fast() ? PIECES : 0);
 }
 
 static int calls, call_of_last_read = -1, shared_calls;
