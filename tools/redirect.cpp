@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include <cerrno>
+#include <cstdint>
 
 #include "tools/library_names.hpp"
 

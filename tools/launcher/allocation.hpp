@@ -1,6 +1,8 @@
 // The Slurm allocation that mpiexec runs in.
 #pragma once
 
+#include <cstdint>
+
 #include "tools/launcher/hosts.hpp"
 
 namespace bulkhead {
