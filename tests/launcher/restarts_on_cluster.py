@@ -138,6 +138,24 @@ def test_a_node_that_is_lost_before_the_launch(cluster, mpiexec):
     assert hosts(output) == "n1 n1 n4 n4 n3 n3".split(), output
 
 
+def test_a_sound_node_whose_first_probe_fails_is_kept(cluster, tmp_path):
+    # The first attempt hangs, and so hears of no node. n2 fails each probe, and n3 only one.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/prterun").write_text(f"""#!/bin/bash
+        case "$*" in
+        *--host\\ n2*true) exit 1 ;;
+        *--host\\ n3*true) ! mkdir probed; exit ;;
+        *true) exit 0 ;;
+        esac
+        ! mkdir attempted 2>/dev/null || exec sleep 100
+        exec {find_prterun()} "$@"
+        """)
+    (tmp_path / "bin/prterun").chmod(0o755)
+    output = cluster("PATH=$PWD/bin:$PATH mpiexec --host n1,n2,n3,n4,n5 --restarts 1 "
+                     "--spare-nodes 2 $steps init describe finalize &>log", nodes=5)
+    assert hosts(output) == ["n1", "n4", "n3"], output
+
+
 def test_with_no_spare_node_the_job_stops(cluster, mpiexec):
     output = cluster(strike(f"{mpiexec} --restarts 3 {UNTIL_RESTARTED}", "kill-node n2"))
     assert "status 1" in output and "no spare node is left for n2" in output, output

@@ -59,6 +59,11 @@ void HostProbe::start_more() {
 void HostProbe::on_child_end(pid_t child, int wait_status) {
   const auto probe = running_.extract(child);
   if (probe && wait_status != 0) unusable_.insert(probe.mapped());
+  // Of several prteruns that start at once, one hangs now and then, though its host is sound.
+  const bool round_has_ended = running_.empty() && waiting_.empty();
+  if (round_has_ended && unusable_.size() > 1 && std::exchange(may_probe_again_, false)) {
+    waiting_ = std::exchange(unusable_, {});
+  }
   start_more();
 }
 
@@ -76,11 +81,7 @@ std::set<std::string> unusable_hosts(const Options& options, const std::set<std:
   if (!taken.empty()) return taken;
   HostProbe probe(options, hosts);
   probe.wait();
-  if (probe.unusable().size() < 2) return probe.unusable();
-  // Of several prteruns that start at once, one hangs now and then, though its host is sound.
-  HostProbe second(options, probe.unusable());
-  second.wait();
-  return second.unusable();
+  return probe.unusable();
 }
 
 }  // namespace bulkhead

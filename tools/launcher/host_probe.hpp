@@ -7,7 +7,8 @@
 
 namespace bulkhead {
 
-// Has the launcher run a program on each host, in the background.
+// Has the launcher run a program on each host, in the background. If several fail, they get a
+// second try.
 class HostProbe {
  public:
   HostProbe(const Options& options, std::set<std::string> hosts);
@@ -27,6 +28,7 @@ class HostProbe {
   std::set<std::string> waiting_;
   std::map<pid_t, std::string> running_;
   std::set<std::string> unusable_;
+  bool may_probe_again_ = true;
 };
 
 // It blocks, for some seconds if a host is silent.
