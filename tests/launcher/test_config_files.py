@@ -20,6 +20,7 @@ def launch(bulkhead, tmp_path):
     f"\ufeff# the job\r\n\r\n\t-np 2  {SHOW} a  # it's two\r\n{SHOW} b",
     f"-n 2 \\\n  {SHOW} \\ \n a :\n-n 1 {SHOW} b\n",
     f"-n 2\n{SHOW} a : {SHOW} b\n",
+    f"-n\u00a02 {SHOW}\u00a0a\n\u00a0\n\u00a0{SHOW} b :\n",
 ])
 def test_files_as_people_type_them(launch, flag, content):
     assert lines(launch(content, flag=flag)) == ["0 a /", "1 a /", "2 b /"]
@@ -28,6 +29,10 @@ def test_files_as_people_type_them(launch, flag, content):
 def test_words_are_quoted_but_not_expanded(launch):
     done = launch(r"""printf <%s> "a 'b" '' c\ d e#f "\"\n" $HOME * '#' #""")
     assert done.stdout == r"""<a 'b><><c d><e#f><"\n><$HOME><*><#>"""
+
+
+def test_quotes_keep_typographic_letters(launch):
+    assert launch("printf <%s> 'a\u00a0b' '\u201cc'").stdout == "<a\u00a0b><\u201cc>"
 
 
 def test_flags_on_the_command_line_hold_for_all_lines(launch):
@@ -46,6 +51,8 @@ def test_a_lines_hosts_are_its_own(launch):
     ("# nothing\n-n 2\n", [], "names no program"),
     ("true\n\n-n two true\n", [], 'line 3: -n cannot be "two"'),
     ("echo 'open\n", [], "line 1: the quote ' is not closed"),
+    ("true\n-n 2 -wdir /tmp\n", [], "no program after its last flags"),
+    ("echo \u201cfirst run\u201d\n", [], "line 1: a word begins with a typographic quote"),
     ("true\necho \\\n", [], "ends with a backslash"),
     ("-configfile programs\n", [], "only one configuration file"),
     ("true\n", ["true"], "not both"),

@@ -7,7 +7,9 @@ import pytest
 
 from launching import STEPS, assert_refused, lines
 
-ALLOCATION = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "3", "SLURM_TASKS_PER_NODE": "2(x2),1",
+# With no configuration, an srun that is installed would look for a cluster.
+JOB = {"SLURM_JOB_ID": "7", "SLURM_CONF": "/dev/null"}
+ALLOCATION = {**JOB, "SLURM_JOB_NUM_NODES": "3", "SLURM_TASKS_PER_NODE": "2(x2),1",
               "SLURM_JOB_CPUS_PER_NODE": "4(x3)"}
 
 
@@ -41,6 +43,8 @@ def test_host_files_as_people_type_them(bulkhead, tmp_path, content):
     (b"n1 slot=2\n", "line 1"),
     (b"-oProxyCommand\n", "line 1"),
     (b"n1;reboot\n", "line 1"),
+    (b"fd00::2\n", "IPv6"),
+    (b"n1:2 slots=4\n", "two different counts"),
     ("n1\n".encode("utf-16"), "UTF-8"),
 ])
 def test_bad_host_files(bulkhead, tmp_path, content, message):
@@ -66,6 +70,7 @@ def test_shares(bulkhead, flags, shares):
 
 @pytest.mark.parametrize("content, flags, hosts", [
     ("a\nb\na\nb\n", "", "a,b,a,b"),
+    ("a\u00a0slots=2\u00a0\n\u00a0\nb:1 slots=1\n", "", "a,a,b"),
     ("a:2\nb\na\n", "-n 7", "a,a,b,a,a,a,b"),
     ("a\nb\na\nb\n", "-ppn 3", "a,a,a,b,b,b"),
     ("a\nb\nc\na\nb\nc\n", "--restarts 1 --spare-nodes 1", "a,b,a,b"),
@@ -111,7 +116,7 @@ def test_steps_share_the_allocation_unless_asked_not_to(bulkhead):
     assert "--overlap" not in plan(bulkhead, "--launcher-arg", "--exact", env=ALLOCATION)
 
 
-ONE_NODE = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "1", "SLURM_TASKS_PER_NODE": "3",
+ONE_NODE = {**JOB, "SLURM_JOB_NUM_NODES": "1", "SLURM_TASKS_PER_NODE": "3",
             "SLURM_JOB_CPUS_PER_NODE": "1", "SLURM_JOB_NODELIST": "n1", "SLURMD_NODENAME": "n1",
             "SLURM_LOCALID": "0", "SLURM_PROCID": "0"}
 
@@ -166,7 +171,7 @@ def test_a_program_without_hosts_is_not_put_on_another_programs(bulkhead):
     assert f" --host {here},{here},n2 " in plan(bulkhead, *"-n 2 true : -host n2".split())
 
 
-COMPONENTS = {"SLURM_JOB_ID": "7", "SLURM_HET_SIZE": "2",
+COMPONENTS = {**JOB, "SLURM_HET_SIZE": "2",
               "SLURM_JOB_NUM_NODES_HET_GROUP_0": "1", "SLURM_TASKS_PER_NODE_HET_GROUP_0": "2",
               "SLURM_JOB_NUM_NODES_HET_GROUP_1": "2", "SLURM_TASKS_PER_NODE_HET_GROUP_1": "3(x2)"}
 

@@ -20,6 +20,7 @@ def launch(bulkhead, tmp_path):
     "rank 0=b slot=0\nrank 1=a slot=0\nrank 2=b slot=1\n",
     "\ufeff# ranks\r\nRank 2 = b  SLOT = 1:0-2, 4\r\n\r\n\trank 0=b # free\r\nrank 1=a",
     "rank 0=+n1\nrank 1=+n0\nrank 2=+N1\n",
+    "rank\u00a00=b\u00a0slot=0\u00a0\nrank 1=a\nrank 2=b\n",
 ])
 def test_files_as_people_type_them(launch, content):
     done = launch(content, "-H", "a,b", "--dry-run", "true")

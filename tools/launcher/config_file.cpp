@@ -7,6 +7,11 @@
 namespace bulkhead {
 namespace {
 
+// As a word processor writes them. They would not hold words together.
+bool starts_with_curly_quote(std::string_view text) {
+  return text.starts_with("\u201c") || text.starts_with("\u2018") || text.starts_with("\u201e");
+}
+
 class WordReader {
  public:
   // False if a backslash carries the line on to the next.
@@ -26,6 +31,11 @@ class WordReader {
         word();
       } else if (quote == 0 && (letter == ' ' || letter == '\t')) {
         in_word_ = false;
+      } else if (quote == 0 && line.substr(at).starts_with(no_break_space)) {
+        in_word_ = false;
+        at += no_break_space.size() - 1;
+      } else if (!in_word_ && starts_with_curly_quote(line.substr(at))) {
+        throw Refusal{"a word begins with a typographic quote. Write \" or ' in its place."};
       } else if (letter == '#' && !in_word_) {
         break;
       } else {

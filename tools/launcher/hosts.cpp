@@ -26,6 +26,9 @@ Host parse_host(std::string_view entry) {
     if (!count || *count < 0 || *count > most_ranks) refuse();
     return static_cast<int>(*count);
   };
+  if (entry.find("::") != entry.npos) {
+    throw Refusal{in_quotes(entry) + " looks like an IPv6 address. Give the host's name."};
+  }
   if (words.empty() || !is_host_name(words[0]) || !entry.starts_with(words[0]) ||
       entry.ends_with(':')) {
     refuse();
@@ -34,13 +37,13 @@ Host parse_host(std::string_view entry) {
   if (words.size() % 2 == 0) slots = count_at(1);
   for (std::size_t i = slots ? 2 : 1; i < words.size(); i += 2) {
     const std::string key = lowered(words[i]);
-    if (key == "slots" || key == "cpu" || key == "count") {
-      slots = count_at(i + 1);
-    } else if (key == "max_slots" || key == "max-slots") {
-      max_slots = count_at(i + 1);
-    } else {
-      refuse();
+    const bool is_limit = key == "max_slots" || key == "max-slots";
+    if (!is_limit && key != "slots" && key != "cpu" && key != "count") refuse();
+    std::optional<int>& count = is_limit ? max_slots : slots;
+    if (count && count != count_at(i + 1)) {
+      throw Refusal{in_quotes(entry) + " gives two different counts of slots."};
     }
+    count = count_at(i + 1);
   }
   Host host{std::string(words[0]), slots.value_or(max_slots.value_or(1)),
             max_slots.value_or(most_ranks)};

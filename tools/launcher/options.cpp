@@ -396,18 +396,23 @@ void read_program(Options& options, std::span<char* const>& words) {
 void read_programs_from_file(Options& options) {
   options.hosts = std::exchange(options.programs.back().hosts, {});
   const Program common = options.programs.back();
+  bool ends_in_flags = false;
   read_config_file(options.config_file, [&](const std::vector<std::string>& line) {
     const std::vector<char*> pointers = c_strings(line);
     for (std::span<char* const> words(pointers.data(), line.size()); !words.empty();) {
       read_program(options, words);
       // A line of flags alone goes with the next.
-      if (!options.programs.back().arguments.empty()) options.programs.push_back(common);
+      ends_in_flags = options.programs.back().arguments.empty();
+      if (!ends_in_flags) options.programs.push_back(common);
       if (!words.empty()) words = words.subspan(1);
     }
   });
   options.programs.pop_back();
   if (options.programs.empty()) {
     throw Refusal{config_file_title(options.config_file) + " names no program."};
+  }
+  if (ends_in_flags) {
+    throw Refusal{config_file_title(options.config_file) + " has no program after its last flags."};
   }
 }
 

@@ -60,8 +60,8 @@ std::vector<CoreRange> parse_slot_list(std::string_view text) {
 RankFile read_rank_file(const std::string& path, const std::vector<Host>& at_hand) {
   const std::string title = "the rank file " + in_quotes(path);
   std::map<int, std::pair<std::string, std::string>> places;
-  read_lines(path, title, [&](std::string_view line) {
-    line = without_comment(line);
+  read_lines(path, title, [&](std::string_view whole_line) {
+    const std::string line = without_comment(whole_line);
     if (line.empty()) return;
     const Words words = split(line, " \t=");
     const auto rank = words.size() > 2 ? parse_index(words[1]) : std::nullopt;
@@ -70,7 +70,7 @@ RankFile read_rank_file(const std::string& path, const std::vector<Host>& at_han
     if (!rank || lowered(words[0]) != "rank" || (words.size() > 3 && !has_slots)) {
       throw Refusal{"cannot read " + in_quotes(line) + ". Write rank 0=HOST slot=0-3."};
     }
-    const std::string slot_list(has_slots ? line.substr(words[4].data() - line.data()) : "");
+    const std::string slot_list = has_slots ? words[4].data() : "";  // To the end of the line.
     if (has_slots) parse_slot_list(slot_list);
     if (!places.try_emplace(*rank, host_meant_by(words[2], at_hand), slot_list).second) {
       throw Refusal{"rank " + std::to_string(*rank) + " has a line already."};

@@ -37,8 +37,14 @@ void read_lines(const std::string& path, const std::string& title,
   }
 }
 
-std::string_view without_comment(std::string_view line) {
-  return trimmed(line.substr(0, line.find('#')));
+std::string without_comment(std::string_view line) {
+  std::string text;
+  for (line = line.substr(0, line.find('#')); !line.empty();) {
+    const bool is_space = line.starts_with(no_break_space);
+    text += is_space ? ' ' : line.front();
+    line.remove_prefix(is_space ? no_break_space.size() : 1);
+  }
+  return std::string(trimmed(text));
 }
 
 }  // namespace bulkhead

@@ -12,7 +12,10 @@ namespace bulkhead {
 void read_lines(const std::string& path, const std::string& title,
                 const std::function<void(std::string_view)>& take);
 
-// Trimmed, too.
-std::string_view without_comment(std::string_view line);
+// Text that is copied from a web page has these in place of spaces.
+inline constexpr std::string_view no_break_space = "\u00a0";
+
+// Trimmed too, and with plain spaces.
+std::string without_comment(std::string_view line);
 
 }  // namespace bulkhead
