@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/base/process.hpp"
+#include "core/bootstrap/launcher.hpp"
 #include "core/bootstrap/pmix_client.hpp"
 #include "core/config/portable_variables.hpp"
 #include "core/config/survival.hpp"
@@ -126,8 +127,8 @@ Result<int> spawn_job(const std::vector<SpawnedProgram>& programs, const std::st
       parent_variable + ("=" + parent_port),
       std::string(replacement_variable) + (replacements ? "=1" : "=0"),
       std::string(parent_recovers_variable) + (job_shows_recovery() ? "=1" : "=0")};
-  if (!pmix::server_named()) return start_mpiexec(programs, inherited);
-  if (pmix::server_is_slurm()) {
+  if (launch_protocol() == LaunchProtocol::none) return start_mpiexec(programs, inherited);
+  if (launcher_is_slurm()) {
     return fail(MPI_ERR_SPAWN,
                 "Slurm cannot start new processes. Start spare ranks with the job instead");
   }

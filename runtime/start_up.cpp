@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "core/bootstrap/job.hpp"
-#include "core/bootstrap/pmix_client.hpp"
+#include "core/bootstrap/launcher.hpp"
 #include "core/config/rank_variables.hpp"
 #include "core/config/settings.hpp"
 #include "core/config/tuning.hpp"
@@ -34,15 +34,15 @@ std::int64_t number_in_environment(const char* name) {
 }
 
 // Each task would otherwise run as a job of one, and seem to work.
-void refuse_launcher_without_pmix() {
-  const auto refuse = [](const char* rank_variable, const char* complaint) {
-    if (number_in_environment(rank_variable) != 0) _exit(1);
+void refuse_launcher_without_server() {
+  const auto refuse = [](const char* variable_with_rank, const char* complaint) {
+    if (number_in_environment(variable_with_rank) != 0) _exit(1);
     abort_job(1, "%s", complaint);
   };
   if (number_in_environment("SLURM_STEP_NUM_TASKS") > 1) {
     refuse("SLURM_PROCID",
-           "srun started several tasks without PMIx, so they cannot find each other. "
-           "Use srun --mpi=pmix --no-kill, or mpiexec.");
+           "srun started several tasks without PMIx or PMI-2, so they cannot find each other. "
+           "Use srun --mpi=pmix --no-kill (or --mpi=pmi2), or mpiexec.");
   }
   // Our own mpiexec sets PMI_SIZE too, for wrapper scripts, but offers no PMI server.
   const bool is_from_mpiexec = std::getenv(size_variable) && !std::getenv("PMI_FD");
@@ -56,27 +56,28 @@ void refuse_launcher_without_pmix() {
 void adopt_settings() {
   if (job().rank == 0 && !has_mpiexec() && !job().spawned) warn_of_unknown_settings();
   if (!load_settings().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
-  if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   if (!open_rank_journal().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   tune_for_machine(tuning, TopologySummary::from_launcher().level3_bytes);
   tracing = {settings().traced_topics, job().rank};
-  BULKHEAD_TRACE(startup, "job %08x has size %d on %zu nodes; here: %s", job().id, job().size,
-                 job().hosts.size(), TopologySummary::from_launcher().text().c_str());
   apply_core_limit(settings().core_limit);
 }
 
 }  // namespace
 
 Status begin_wire_up() {
-  if (job().id == 0 && !pmix::server_named()) refuse_launcher_without_pmix();
+  if (job().id == 0 && launch_protocol() == LaunchProtocol::none) refuse_launcher_without_server();
   BULKHEAD_TRY(connect_to_launcher());
   adopt_settings();
   send_report({.kind = ReportKind::starting, .job = job().id, .value = getpid()});
+  BULKHEAD_TRY(locate_ranks());  // Only now does mpiexec know that this rank waits for the others.
+  if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
+  BULKHEAD_TRACE(startup, "job %08x has size %d on %zu nodes; here: %s", job().id, job().size,
+                 job().hosts.size(), TopologySummary::from_launcher().text().c_str());
   return {};
 }
 
 void report_failed_wire_up() {
-  if (pmix::fence_has_timed_out()) send_report({.kind = ReportKind::start_timed_out});
+  if (start_has_timed_out()) send_report({.kind = ReportKind::start_timed_out});
 }
 
 Status end_wire_up() {

@@ -12,6 +12,8 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/process.hpp"
+#include "core/bootstrap/launcher.hpp"
+#include "core/bootstrap/pmi2_client.hpp"
 #include "core/bootstrap/pmix_client.hpp"
 #include "core/bootstrap/rank_identity.hpp"
 #include "core/config/launch_variables.hpp"
@@ -23,6 +25,7 @@ namespace {
 
 struct Bootstrap {
   Job job;
+  LaunchProtocol protocol = LaunchProtocol::none;
   int wire_ups = 0;
   int finished_wire_ups = 0;
   std::vector<std::byte> own_address;
@@ -36,48 +39,91 @@ Job job_of_one() {
   Job alone;
   alone.id =
       job_id_of(own_host() + std::to_string(getpid()) + "." + std::to_string(monotonic_now()));
-  alone.node_of_rank = {0};
-  alone.hosts = {own_host()};
   return alone;
 }
 
-Status place_ranks(Job& launched) {
-  launched.node_of_rank.assign(launched.size, 0);
-  if (pmix::number(pmix::whole_job, PMIX_LOCAL_SIZE) == static_cast<unsigned>(launched.size)) {
-    launched.hosts = {own_host()};
-    return {};
-  }
-  std::unordered_map<std::string, int> nodes;
-  for (int rank = 0; rank < launched.size; ++rank) {
-    const auto host = pmix::text(rank, PMIX_HOSTNAME);
-    if (!host) return fail(MPI_ERR_OTHER, "the launcher does not say where rank %d runs", rank);
-    const auto [entry, is_new] = nodes.try_emplace(*host, nodes.size());
-    if (is_new) launched.hosts.push_back(*host);
-    launched.node_of_rank[rank] = entry->second;
-  }
-  return {};
+bool uses_pmi2() { return bootstrap.protocol == LaunchProtocol::pmi2; }
+
+Status launcher_fence(bool collect) {
+  if (job().size == 1) return {};
+  const Nanoseconds timeout = settings().start_timeout;
+  return uses_pmi2() ? pmi2::fence(timeout) : pmix::fence(collect, timeout);
 }
 
-Result<Job> launched_job() {
+using HostOfRank = std::vector<std::string>;
+
+Result<HostOfRank> hosts_from_pmix() {
+  HostOfRank hosts;
+  for (int rank = 0; rank < job().size; ++rank) {
+    auto host = pmix::text(rank, PMIX_HOSTNAME);
+    if (!host) return fail(MPI_ERR_OTHER, "the launcher does not say where rank %d runs", rank);
+    hosts.push_back(std::move(*host));
+  }
+  return hosts;
+}
+
+// Slurm's own map of the ranks is wrong for a step whose hosts were listed. Each value costs a
+// round trip, so rank 0 alone reads all the names, and publishes them as one.
+Result<HostOfRank> hosts_from_pmi2() {
+  const char* node = std::getenv("SLURMD_NODENAME");
+  const std::string line = (node && *node ? node : own_host()) + "\n";
+  BULKHEAD_TRY(pmi2::put("bulkhead.host", std::as_bytes(std::span(line))));
+  BULKHEAD_TRY(launcher_fence(true));
+  if (job().rank == 0) {
+    std::vector<std::byte> lines;
+    for (int rank = 0; rank < job().size; ++rank) {
+      auto next = pmi2::bytes(rank, "bulkhead.host");
+      BULKHEAD_TRY(next.status());
+      lines.insert(lines.end(), next->begin(), next->end());
+    }
+    BULKHEAD_TRY(pmi2::put("bulkhead.hosts", lines));
+  }
+  BULKHEAD_TRY(launcher_fence(true));
+  auto lines = pmi2::bytes(0, "bulkhead.hosts");
+  BULKHEAD_TRY(lines.status());
+  const Words names = split({reinterpret_cast<const char*>(lines->data()), lines->size()}, "\n");
+  if (std::ssize(names) != job().size) return fail(MPI_ERR_OTHER, "a rank's host has no name");
+  return HostOfRank(names.begin(), names.end());
+}
+
+bool is_known_to_have_one_node() {
+  if (job().size == 1) return true;
+  return !uses_pmi2() &&
+         pmix::number(pmix::whole_job, PMIX_LOCAL_SIZE) == static_cast<unsigned>(job().size);
+}
+
+Job job_from_pmix() {
   Job launched;
   launched.id = job_id_of(pmix::job_name());
   launched.rank = pmix::own_rank();
   launched.size = static_cast<int>(pmix::number(pmix::whole_job, PMIX_JOB_SIZE).value_or(0));
+  launched.universe_size =
+      static_cast<int>(pmix::number(pmix::whole_job, PMIX_UNIV_SIZE).value_or(launched.size));
+  launched.app_number = static_cast<int>(pmix::number(launched.rank, PMIX_APPNUM).value_or(0));
+  return launched;
+}
+
+Job job_from_pmi2() {
+  Job launched;
+  launched.id = job_id_of(std::getenv(job_name_variable()));
+  launched.rank = pmi2::own_rank();
+  launched.size = launched.universe_size = pmi2::job_size();
+  return launched;
+}
+
+Result<Job> launched_job() {
+  Job launched = uses_pmi2() ? job_from_pmi2() : job_from_pmix();
   if (launched.rank >= launched.size) {
     return fail(MPI_ERR_OTHER, "the launcher does not give the job's size");
   }
-  launched.universe_size =
-      static_cast<int>(pmix::number(pmix::whole_job, PMIX_UNIV_SIZE).value_or(launched.size));
   if (const char* text = std::getenv(universe_variable); text && *text) {
     launched.universe_size =
         std::max(static_cast<int>(parse_integer(text).value_or(0)), launched.size);
   }
-  launched.app_number = static_cast<int>(pmix::number(launched.rank, PMIX_APPNUM).value_or(0));
   if (const char* app = std::getenv(app_variable)) {
     launched.app_number = static_cast<int>(parse_integer(app).value_or(0));
   }
   launched.spawned = std::getenv(parent_variable) != nullptr;
-  BULKHEAD_TRY(place_ranks(launched));
   return launched;
 }
 
@@ -91,7 +137,7 @@ void flush_output_by_line() {
 }
 
 Status learn_job() {
-  if (pmix::server_named()) {
+  if (bootstrap.protocol != LaunchProtocol::none) {
     Result<Job> launched = launched_job();
     BULKHEAD_TRY(launched.status());
     mark_rank_as_taken();
@@ -109,7 +155,9 @@ const Job& job() { return bootstrap.job; }
 
 Status connect_to_launcher() {
   ++bootstrap.wire_ups;
-  if (pmix::server_named()) BULKHEAD_TRY(pmix::connect());
+  if (job().id == 0) bootstrap.protocol = launch_protocol();
+  if (bootstrap.protocol == LaunchProtocol::pmix) BULKHEAD_TRY(pmix::connect());
+  if (uses_pmi2()) BULKHEAD_TRY(pmi2::connect());
   if (job().id == 0) BULKHEAD_TRY(learn_job());
   if (job().size > 1 && bootstrap.wire_ups != bootstrap.finished_wire_ups + 1) {
     return fail(MPI_ERR_OTHER,
@@ -118,23 +166,43 @@ Status connect_to_launcher() {
   return {};
 }
 
-Status publish_address(std::span<const std::byte> address) {
-  bootstrap.own_address.assign(address.begin(), address.end());
-  return job().size > 1 ? pmix::put(address_key().c_str(), address) : Status{};
+Status locate_ranks() {
+  if (!job().hosts.empty()) return {};
+  std::vector<int> node_of_rank(job().size);
+  std::vector<std::string> hosts;
+  if (is_known_to_have_one_node()) {
+    hosts = {own_host()};
+  } else {
+    Result<HostOfRank> names = uses_pmi2() ? hosts_from_pmi2() : hosts_from_pmix();
+    BULKHEAD_TRY(names.status());
+    std::unordered_map<std::string_view, int> nodes;
+    for (int rank = 0; const std::string& name : *names) {
+      const auto [entry, is_new] = nodes.try_emplace(name, nodes.size());
+      if (is_new) hosts.push_back(name);
+      node_of_rank[rank++] = entry->second;
+    }
+  }
+  bootstrap.job.node_of_rank = std::move(node_of_rank);
+  bootstrap.job.hosts = std::move(hosts);
+  return {};
 }
 
-Status exchange_addresses() {
-  return job().size > 1 ? pmix::fence(true, settings().start_timeout) : Status{};
+Status publish_address(std::span<const std::byte> address) {
+  bootstrap.own_address.assign(address.begin(), address.end());
+  if (job().size == 1) return {};
+  const std::string key = address_key();
+  return uses_pmi2() ? pmi2::put(key, address) : pmix::put(key.c_str(), address);
 }
+
+Status exchange_addresses() { return launcher_fence(true); }
 
 Result<std::vector<std::byte>> published_address(int rank) {
   if (rank == job().rank) return bootstrap.own_address;
-  return pmix::bytes(rank, address_key().c_str());
+  const std::string key = address_key();
+  return uses_pmi2() ? pmi2::bytes(rank, key) : pmix::bytes(rank, key.c_str());
 }
 
-Status meet_during_wire_up() {
-  return job().size > 1 ? pmix::fence(false, settings().start_timeout) : Status{};
-}
+Status meet_during_wire_up() { return launcher_fence(false); }
 
 void disconnect_from_launcher() {
   bootstrap.own_address = std::vector<std::byte>();

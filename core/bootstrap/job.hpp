@@ -1,4 +1,4 @@
-// Wire-up through PMIx. A program with no launcher is a job of one.
+// Wire-up through PMIx or PMI-2. A program with no launcher is a job of one.
 #pragma once
 
 #include <array>
@@ -27,6 +27,7 @@ const Job& job();
 
 // All ranks go through these in this order, and may do so again after the runtime has stopped.
 Status connect_to_launcher();
+Status locate_ranks();  // Fills in the job's nodes. It may wait for the other ranks.
 Status publish_address(std::span<const std::byte> address);  // Optional: a rank may have none.
 Status exchange_addresses();
 Result<std::vector<std::byte>> published_address(int rank);  // Only of a rank that published one.

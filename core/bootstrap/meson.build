@@ -1,4 +1,5 @@
 core_bootstrap = static_library('core_bootstrap',
-  files('job.cpp', 'pmix_client.cpp', 'rank_identity.cpp', 'speak.cpp'),
+  files('job.cpp', 'launcher.cpp', 'pmi2_client.cpp', 'pmix_client.cpp', 'rank_identity.cpp',
+    'speak.cpp'),
   dependencies: [internal, pmix], kwargs: one_unit)
 parts += core_bootstrap

@@ -7,38 +7,15 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <limits>
 
-#include "core/base/futex.hpp"
 #include "core/base/headroom.hpp"
 #include "core/base/process.hpp"
 #include "core/base/standard_streams.hpp"
 #include "core/bootstrap/home_guard.hpp"
-#include "core/config/words.hpp"
+#include "core/bootstrap/pending_call.hpp"
 
 namespace bulkhead::pmix {
 namespace {
-
-struct PendingCall {
-  void answer(pmix_status_t result) {
-    status = result;
-    futex_ring(answers);
-  }
-
-  // False if no answer has come in that time.
-  bool wait(Nanoseconds timeout) const {
-    const Nanoseconds start = monotonic_now();
-    while (answers == 0) {
-      const Nanoseconds left = timeout - (monotonic_now() - start);
-      if (left <= 0) return false;
-      futex_wait({&answers, 0}, left);
-    }
-    return true;
-  }
-
-  FutexWord answers;
-  std::atomic<pmix_status_t> status;
-};
 
 pmix_info_t flag_info(std::string_view key, bool value) {
   pmix_info_t info{};
@@ -172,12 +149,9 @@ Status fence(bool collect, Nanoseconds timeout) {
   pmix_status_t status = PMIx_Fence_nb(members, server_is_mpiexec ? 2 : 1, &client.fence_collects,
                                        1, on_done, nullptr);
   if (status == PMIX_SUCCESS) {
-    if (!client.fence.wait(timeout == 0 ? std::numeric_limits<Nanoseconds>::max() : timeout)) {
+    if (!client.fence.wait(timeout)) {
       client.fence_is_abandoned = true;
-      return fail(MPI_ERR_OTHER,
-                  "not all ranks started within %s. One may have died or be stuck before its "
-                  "first MPI call. If it is only slow, raise BULKHEAD_START_TIMEOUT",
-                  duration_text(timeout).c_str());
+      return late_rank_error(timeout);
     }
     status = client.fence.status;
   }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/base/descriptor.hpp"
-#include "core/bootstrap/pmix_client.hpp"
+#include "core/bootstrap/launcher.hpp"
 #include "core/config/launch_variables.hpp"
 #include "core/config/rank_variables.hpp"
 #include "core/config/words.hpp"
@@ -23,8 +23,8 @@ namespace {
 constexpr char taken_variable[] = "_BULKHEAD_RANK_TAKEN";
 
 std::string rank_mark() {
-  return "bulkhead-rank-" + std::to_string(job_id_of(std::getenv("PMIX_NAMESPACE"))) + "-" +
-         std::getenv("PMIX_RANK") + " ";
+  return "bulkhead-rank-" + std::to_string(job_id_of(std::getenv(job_name_variable()))) + "-" +
+         std::getenv(rank_variable()) + " ";
 }
 
 std::string process_file(long pid, const char* name) {
@@ -52,7 +52,8 @@ bool rank_is_taken() {
   if (taken && std::string_view(taken).starts_with(mark)) {
     return taken != mark + std::to_string(getpid());
   }
-  const std::string in_job = std::string("PMIX_NAMESPACE=") + std::getenv("PMIX_NAMESPACE");
+  const std::string in_job =
+      std::string(job_name_variable()) + "=" + std::getenv(job_name_variable());
   for (long pid = getppid(); process_file(pid, "environ").find(in_job) != std::string::npos;
        pid = parent_of(pid)) {
     if (process_file(pid, "maps").find(mark) != std::string::npos) return true;
@@ -83,17 +84,47 @@ bool is_below_srun_shell() {
   if (!task_text || !std::getenv("SLURM_PTY_PORT")) return false;
   const Shell shell = kind_of_shell(std::strtol(task_text, nullptr, 10));
   if (shell == Shell::none) return false;
-  // With PMIx, tasks that all have a command can form a job.
-  if (pmix::server_named()) return pmix::server_is_slurm() && shell == Shell::interactive;
+  // With PMIx or PMI-2, tasks that all have a command can form a job.
+  if (launch_protocol() != LaunchProtocol::none) {
+    return launcher_is_slurm() && shell == Shell::interactive;
+  }
   // MPICH's launcher, which may have been started from that shell, sets this. Slurm does not.
   if (std::getenv("MPI_LOCALNRANKS")) return false;
   // The tasks of a further srun inherit the variables, but not the terminal.
   return static_cast<bool>(Descriptor(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
 }
 
+// Slurm's plugins name a job `prefix`, then "JOB.STEP". A step inherits the variables of the one
+// that started it, and keeps those that its own plugin does not set.
+bool names_another_step(const char* variable, std::string_view prefix) {
+  const char* name = std::getenv(variable);
+  const char* own_job = std::getenv("SLURM_JOB_ID");
+  const char* own_step = std::getenv("SLURM_STEP_ID");
+  if (!name || !own_job || !own_step || !std::string_view(name).starts_with(prefix)) return false;
+  const Words numbers = split(name + prefix.size(), ".");
+  if (numbers.size() != 2) return false;
+  const auto differ = [](std::string_view one, std::string_view other) {
+    const auto first = parse_integer(one), second = parse_integer(other);
+    // The pmix plugin prints them with a sign.
+    return first && second &&
+           static_cast<std::uint32_t>(*first) != static_cast<std::uint32_t>(*second);
+  };
+  // Each component of a heterogeneous job has a number.
+  return differ(numbers[1], own_step) ||
+         (differ(numbers[0], own_job) && !std::getenv("SLURM_HET_SIZE"));
+}
+
+bool names_pmix_server(std::string_view name) {
+  return name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_") && !name.ends_with("PREFIX");
+}
+
+bool names_pmi2_server(std::string_view name) {
+  return name == "PMI_FD" || name == "PMI_JOBID" || name == "PMI_RANK" || name == "PMI_SIZE";
+}
+
 bool places_in_a_job(std::string_view name) {
-  if (name.starts_with("PMIX_")) return !name.starts_with("PMIX_MCA_") && !name.ends_with("PREFIX");
-  return is_rank_variable(name) || name == "SLURM_STEP_NUM_TASKS";
+  return names_pmix_server(name) || names_pmi2_server(name) || is_rank_variable(name) ||
+         name == "SLURM_STEP_NUM_TASKS";
 }
 
 bool belongs_to_the_rank(std::string_view name) {
@@ -113,7 +144,11 @@ void unset_variables(bool (*is_chosen)(std::string_view)) {
 
 // At loading, since even an error before MPI_Init would otherwise end the rank's job.
 [[gnu::constructor]] void leave_inherited_job() {
-  if (pmix::server_named() && rank_is_taken()) {
+  if (names_another_step("PMIX_NAMESPACE", "slurm.pmix.")) unset_variables(names_pmix_server);
+  if (launch_protocol() == LaunchProtocol::pmi2 && names_another_step("PMI_JOBID", "")) {
+    unset_variables(names_pmi2_server);
+  }
+  if (launch_protocol() != LaunchProtocol::none && rank_is_taken()) {
     unset_variables(belongs_to_the_rank);
   } else if (is_below_srun_shell()) {
     unset_variables(places_in_a_job);

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "core/bootstrap/job.hpp"
+#include "core/bootstrap/launcher.hpp"
 
 namespace bulkhead {
 
@@ -30,7 +31,7 @@ void speak(const char* format, ...) {
 Signature::Signature() {
   char host[HOST_NAME_MAX + 1] = "";
   gethostname(host, HOST_NAME_MAX);
-  const char* given = job().id == 0 ? std::getenv("PMIX_RANK") : nullptr;
+  const char* given = job().id == 0 ? std::getenv(rank_variable()) : nullptr;
   const long rank = given ? std::strtol(given, nullptr, 10) : job().rank;
   std::snprintf(text, sizeof text, "rank %ld on %s (pid %d)", rank, host, getpid());
 }

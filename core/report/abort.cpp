@@ -14,7 +14,7 @@
 
 #include "core/base/thread_id.hpp"
 #include "core/bootstrap/job.hpp"
-#include "core/bootstrap/pmix_client.hpp"
+#include "core/bootstrap/launcher.hpp"
 #include "core/bootstrap/speak.hpp"
 #include "core/config/settings.hpp"
 #include "core/report/report_format.hpp"
@@ -131,8 +131,8 @@ void run_abort(const Abort& abort, const char* format, va_list arguments) {
   if (reported) wait_for_the_end();
   limit_next_step();
   // Slurm would kill the step, which then has no way to end with 0.
-  const bool ends_unaided = has_spread && aborting.exit_status == 0 && pmix::server_is_slurm();
-  if (!ends_unaided) pmix::abort(aborting.exit_status, message);
+  const bool ends_unaided = has_spread && aborting.exit_status == 0 && launcher_is_slurm();
+  if (!ends_unaided) ask_launcher_to_abort(aborting.exit_status, message);
   leave_with_the_others();
 }
 

@@ -125,15 +125,19 @@ def test_two_jobs_share_an_allocation(cluster, tmp_path, flags, hosts):
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
 def test_a_lone_program_in_an_interactive_shell(cluster, tmp_path, plugin):
     commands = ["$steps init describe finalize >alone",
-                "mpiexec -n 2 $steps init describe finalize >pair"]
-    if plugin != "pmix":  # Else the further step would inherit the address of a PMIx server.
-        commands.append("srun --overlap --mpi=none -n2 sh -c '$steps init; :' 2>step")
+                "mpiexec -n 2 $steps init describe finalize >pair",
+                # These inherit the variables that name the shell's own server.
+                "srun --overlap --mpi=none -n2 $steps init 2>step",
+                "srun --overlap --mpi=none -n2 sh -c '$steps init; :' 2>>step",
+                "srun --overlap --mpi=none -n1 $steps init describe finalize >>alone",
+                *(f"srun --overlap --mpi={inner} -n2 $steps init describe finalize >>pair"
+                  for inner in ("pmi2", "pmix"))]
     (tmp_path / "typed").write_text("; ".join(commands) + "; exit\n")
     cluster("mkfifo keyboard; exec <>keyboard; cat typed >keyboard; "
             f"timeout 30 script -qec 'srun --mpi={plugin} -N1 -n4 --pty sh' /dev/null")
-    assert (tmp_path / "alone").read_text() == "0 of 1 app 0 on n1\n"
-    assert (tmp_path / "pair").read_text().count(" of 2 ") == 2
-    assert plugin == "pmix" or "Use srun --mpi=pmix" in (tmp_path / "step").read_text()
+    assert (tmp_path / "alone").read_text() == "0 of 1 app 0 on n1\n" * 2
+    assert (tmp_path / "pair").read_text().count(" of 2 ") == 6
+    assert (tmp_path / "step").read_text().count("Use srun --mpi=pmix") == 2
 
 
 def test_an_abort_with_status_0_under_srun(cluster):

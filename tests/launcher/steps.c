@@ -194,6 +194,7 @@ static void take_step(const char* step, int number) {
 }
 
 int main(int argc, char** argv) {
+  if (getenv("PMI_RANK")) rank = atoi(getenv("PMI_RANK"));
   if (getenv("PMIX_RANK")) rank = atoi(getenv("PMIX_RANK"));
   if (getenv("BULKHEAD_RESTART")) restart = atoi(getenv("BULKHEAD_RESTART"));
   for (int i = 1; i < argc; ++i) {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <thread>
 
-#include "core/bootstrap/pmix_client.hpp"
+#include "core/bootstrap/launcher.hpp"
 #include "core/config/settings.hpp"
 #include "core/config/words.hpp"
 #include "tools/launcher/descendants.hpp"
@@ -129,7 +129,7 @@ void ControlClient::guard(pid_t worker) {
   leave();
 }
 
-bool ControlClient::passes_signals_on() const { return order_.fences && !pmix::server_is_slurm(); }
+bool ControlClient::passes_signals_on() const { return order_.fences && !launcher_is_slurm(); }
 
 bool ControlClient::under_lease(const std::function<void()>& start_rank) {
   while (order_.fences && !has_ended_ && proxy_now() >= lease_until_) {

@@ -38,10 +38,14 @@ bool shares_allocation(const Options& options) {
 Command srun_flags(const Options& options, const SlurmComponent& component, int ranks,
                    std::span<const std::string> hosts, bool has_rank_0) {
   // An allocation that was made with --export=NONE would hand that on to srun.
-  Command flags{"--mpi=pmix",           "--no-kill",
-                "--kill-on-bad-exit=0", "--wait=0",
-                "--export=ALL",         has_rank_0 ? "--input=0" : "--input=none",
-                "--output=all",         "--ntasks=" + std::to_string(ranks)};
+  Command flags{"--mpi=" + options.slurm_plugin,
+                "--no-kill",
+                "--kill-on-bad-exit=0",
+                "--wait=0",
+                "--export=ALL",
+                has_rank_0 ? "--input=0" : "--input=none",
+                "--output=all",
+                "--ntasks=" + std::to_string(ranks)};
   if (component.group() >= 0) flags.push_back("--het-group=" + std::to_string(component.group()));
   if (!hosts.empty()) {
     extend(flags, {"--distribution=arbitrary", "--nodelist=" + joined(hosts)});
@@ -155,6 +159,14 @@ Environment launcher_environment(const Options& options) {
   if (options.launcher != Launcher::srun) return variables;
   // Some sites have Slurm 24.11 and later kill a whole step when one task runs out of memory.
   variables.try_emplace("SLURM_OOM_KILL_STEP", "0");
+  // If mpiexec is itself a rank of some job, these would hide the step's own PMI-2 server.
+  for (const char* name : {"PMIX_NAMESPACE", "PMIX_RANK", "MPI_LOCALNRANKS"}) variables.erase(name);
+  // srun would warn that it does not fit the hosts that we list.
+  const auto per_node = parse_integer(environment_value("SLURM_NTASKS_PER_NODE"));
+  if (std::ranges::any_of(options.hosts,
+                          [&](const Host& host) { return host.slots != per_node; })) {
+    variables.erase("SLURM_NTASKS_PER_NODE");
+  }
   // They are out of date once the job has lost a node.
   if (options.fences()) {
     for (const char* name : {"SLURM_NNODES", "SLURM_JOB_NUM_NODES"}) variables.erase(name);

@@ -24,6 +24,7 @@ struct Options {
   std::vector<Host> spare_hosts;               // Those of `spare_nodes` that have not been used.
   std::vector<std::string> slot_list_of_rank;  // From the rank file, if there is one.
   bool stands_in_for_srun = false;  // The allocation is this node alone, and we start the ranks.
+  std::string slurm_plugin;         // For srun's --mpi.
 
   std::string config_file;
   std::string rank_file;

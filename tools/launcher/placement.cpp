@@ -11,6 +11,7 @@
 #include "tools/launcher/soft_counts.hpp"
 #include "tools/launcher/this_machine.hpp"
 #include "tools/launcher/wording.hpp"
+#include "tools/slurm_plugin.hpp"
 
 namespace bulkhead {
 namespace {
@@ -277,6 +278,9 @@ void place_job(Options& options) {
     settle_ranks(options, index);
   place_ranks(options);
   if (has_choice && options.launcher == Launcher::srun) stand_in_for_srun(options);
+  if (options.launcher == Launcher::srun) {
+    options.slurm_plugin = SlurmPluginProbe("pmix").is_refused() ? "pmi2" : "pmix";
+  }
 }
 
 }  // namespace bulkhead

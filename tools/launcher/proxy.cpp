@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/bootstrap/pmix_client.hpp"
+#include "core/bootstrap/launcher.hpp"
 #include "core/config/launch_variables.hpp"
 #include "core/config/words.hpp"
 #include "tools/launcher/binding.hpp"
@@ -23,7 +23,7 @@ RankPlace place_of(int rank, int size, const Order& order) {
     place.local_rank =
         static_cast<int>(std::count(nodes.begin(), nodes.begin() + rank, nodes[rank]));
     place.local_size = static_cast<int>(std::ranges::count(nodes, nodes[rank]));
-  } else if (pmix::server_is_slurm()) {
+  } else if (launcher_is_slurm()) {
     place.local_rank =
         static_cast<int>(parse_integer(environment_value("SLURM_LOCALID")).value_or(0));
     place.local_size = static_cast<int>(split(environment_value("SLURM_GTIDS"), ",").size());
@@ -154,7 +154,7 @@ class Proxy {
 
 int run_proxy() {
   Order order = take_order();
-  const std::int64_t rank = parse_integer(environment_value("PMIX_RANK")).value_or(-1);
+  const std::int64_t rank = parse_integer(environment_value(rank_variable())).value_or(-1);
   int size = 0;
   for (const Program& program : order.programs) size += program.ranks;
   std::int64_t first = 0;
@@ -166,7 +166,7 @@ int run_proxy() {
     }
     first += program.ranks;
   }
-  throw Refusal{"the launcher gave no PMIX_RANK that belongs to this job.", 1};
+  throw Refusal{"the launcher gave no PMIX_RANK or PMI_RANK that belongs to this job.", 1};
 }
 
 int run_spawn_proxy(std::span<char* const> words) {

@@ -1,9 +1,9 @@
 #include "tools/launcher/slurm_job.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "core/config/words.hpp"
+#include "tools/command_output.hpp"
 #include "tools/installation.hpp"
 #include "tools/launcher/child.hpp"
 
@@ -15,12 +15,7 @@ constexpr char no_filters[] = "unset $(env | grep -oE '^(SQUEUE|SCANCEL)_[A-Z_]+
 
 // A proxy's main thread may reap the shell, so its status tells nothing.
 std::string output_of(const std::string& command) {
-  std::string text;
-  FILE* output = popen((no_filters + command).c_str(), "re");
-  if (!output) return text;
-  for (char piece[4096]; std::fgets(piece, sizeof piece, output);) text += piece;
-  pclose(output);
-  return text;
+  return command_output(no_filters + command).text;
 }
 
 // "[DAYS-][HOURS:]MINUTES:SECONDS", or a word.
