@@ -17,18 +17,21 @@
 #include "core/inject/points.hpp"
 #include "core/node/topology.hpp"
 #include "tools/installation.hpp"
+#include "tools/site_check.hpp"
 
 namespace bulkhead {
 namespace {
 
 constexpr const char* usage =
-    "Usage: bulkhead-info [--version | --settings | --tuning | --points | --check]\n"
+    "Usage: bulkhead-info [--version | --settings | --tuning | --points | --check [HOSTS]]\n"
     "\n"
     "With no flag, prints the version, the transports, the settings and the injection points.\n"
     "  --settings  every setting, with its default, its value here and its meaning\n"
     "  --tuning    this machine, and the thresholds that the library would use on it\n"
     "  --points    the names for --inject ACTION:point=NAME\n"
-    "  --check     runs a small job over each transport, and says what to change\n";
+    "  --check     runs a small job over each transport, checks the launchers, the limits and\n"
+    "              the ports between nodes, and says what to change. The nodes are the Slurm\n"
+    "              allocation's, or HOSTS: mpiexec's --host or --hostfile\n";
 
 // Null if it is there.
 const char* why_no_ucx() {
@@ -86,7 +89,7 @@ bool job_succeeds(const char* transports, const char* mode) {
          waitpid(child, &status, 0) == child && status == 0;
 }
 
-bool check() {
+bool check_transports() {
   const struct {
     const char* part;
     const char* transports;
@@ -116,7 +119,11 @@ bool check() {
   return all_work;
 }
 
-int run(std::string_view flag) {
+int run(std::string_view flag, std::span<char* const> hosts) {
+  if (flag == node_probe_flag) {
+    describe_node();
+    return 0;
+  }
   if (flag == "--help" || flag == "-h") return std::fputs(usage, stdout) < 0;
   if (flag.empty() || flag == "--version") std::puts("Bulkhead " BULKHEAD_VERSION);
   if (flag.empty()) {
@@ -143,14 +150,19 @@ int run(std::string_view flag) {
     std::fprintf(stderr, "bulkhead: %s\n", take_cause(MPI_ERR_ARG));
     return 1;
   }
-  return flag == "--check" && !check();
+  if (flag != "--check") return 0;
+  const bool transports_work = check_transports();
+  return !check_site(hosts) || !transports_work;
 }
 
 }  // namespace
 }  // namespace bulkhead
 
 int main(int argc, char** argv) {
-  if (argc <= 2) return bulkhead::run(argc == 2 ? argv[1] : "");
+  if (argc <= 2) return bulkhead::run(argc == 2 ? argv[1] : "", {});
+  if (std::string_view(argv[1]) == "--check" && argv[2][0] == '-') {
+    return bulkhead::run(argv[1], {argv + 2, argv + argc});
+  }
   std::fputs(bulkhead::usage, stderr);
   return 2;
 }

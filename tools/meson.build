@@ -33,8 +33,9 @@ mpiexec = executable('mpiexec',
   dependencies: [internal, pmix, hwloc],
   link_with: [network_sockets, node_topology, core_inject, core_report, core_bootstrap, core_config, core_base],
   kwargs: tool)
-executable('bulkhead-info', 'info.cpp',
-  dependencies: [internal, pmix], link_with: [node_topology, core_bootstrap, core_config, core_base],
+executable('bulkhead-info', 'info.cpp', 'site_check.cpp',
+  dependencies: [internal, pmix],
+  link_with: [network_sockets, node_topology, core_bootstrap, core_config, core_base],
   kwargs: tool + {'cpp_args': tool_arguments + ['-DBULKHEAD_HAS_UCX=@0@'.format(ucx.found().to_int())]})
 executable('mpicc', 'compiler_wrapper.cpp',
   include_directories: include_directories('..'), kwargs: tool)

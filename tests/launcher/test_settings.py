@@ -1,4 +1,5 @@
 """The settings, and bulkhead-info."""
+import os
 import re
 import resource
 
@@ -9,7 +10,9 @@ from launching import STEPS, assert_refused, run_steps, running
 
 
 def info(bulkhead, *flags, **options):
-    return bulkhead.run(bulkhead.prefix / "bin/bulkhead-info", *flags, **options)
+    # With no configuration, an srun that is installed would look for a cluster.
+    env = {"SLURM_CONF": "/dev/null", **options.pop("env", {})}
+    return bulkhead.run(bulkhead.prefix / "bin/bulkhead-info", *flags, env=env, **options)
 
 
 def table_rows(page):
@@ -103,3 +106,21 @@ def test_info_checks_each_transport(bulkhead):
     if "ucx: works" in done.stdout:
         done = info(bulkhead, "--check", env={"UCX_TLS": "no-such-transport"})
         assert done.returncode == 1 and "ucx: FAILS. Check UCX_TLS" in done.stdout
+
+
+@pytest.mark.parametrize("spare, status, verdict", [(-1, 1, "FAILS.* Raise ulimit -Hn"),
+                                                    (0, 0, "enough")])
+def test_info_checks_the_limit_on_descriptors(bulkhead, spare, status, verdict):
+    limit = 3 * os.cpu_count() + 64 + spare
+    done = info(bulkhead, "--check", env={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"},
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    assert re.search(f"^descriptors: {verdict}", done.stdout, re.MULTILINE), done.stdout
+    assert done.returncode == status and "ports: not checked" in done.stdout, done.stdout
+
+
+def test_info_names_the_launchers_that_are_missing(bulkhead):
+    done = info(bulkhead, "--check", "--host", "n1,n2", env={"PATH": "/nowhere"})
+    assert "slurm: not installed\nprterun: not in PATH" in done.stdout
+    assert done.returncode == 1 and "nodes: FAILS" in done.stdout and "Install PRRTE" in done.stderr
+    done = info(bulkhead, "--check", env={"PATH": "/nowhere", "SLURM_JOB_ID": "7"})
+    assert done.returncode == 1 and "slurm: FAILS. Put Slurm's srun in PATH" in done.stdout
