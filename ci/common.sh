@@ -57,6 +57,7 @@ install_build_packages() {
 build() {
     local PATH=$PATH
     if has_apt; then PATH=/usr/bin:$PATH; fi # Debian's Python, whatever else is installed
+    PATH=${BUILD_TOOLS:+$BUILD_TOOLS:}$PATH   # A folder with another Meson and Python
     local folder=$1 log=$1/build.log
     mkdir -p "$folder"
     {
