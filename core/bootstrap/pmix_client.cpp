@@ -13,6 +13,7 @@
 #include "core/base/standard_streams.hpp"
 #include "core/bootstrap/home_guard.hpp"
 #include "core/bootstrap/pending_call.hpp"
+#include "core/config/launch_variables.hpp"
 
 namespace bulkhead::pmix {
 namespace {
