@@ -8,18 +8,20 @@ namespace bulkhead {
 
 class SlurmPluginProbe {
  public:
-  // It starts nothing. srun gives up for these two flags, but only after it has loaded the plugin.
+  // A trial run loads the plugin and submits nothing. With a partition that does not exist, the
+  // controller answers without planning a job.
   explicit SlurmPluginProbe(const std::string& plugin)
-      : said_(command_output("srun --mpi=" + plugin +
-                             " --relative=0 --nodelist=none true 2>&1 </dev/null")
-                  .text) {}
+      : output_(command_output("srun --mpi=" + plugin +
+                               " --test-only --partition=bulkhead-probe true 2>&1 </dev/null")) {}
 
   // Neither holds if srun is missing, or has no configuration.
-  bool is_refused() const { return said_.find("--mpi=list") != std::string::npos; }
-  bool is_loaded() const { return !is_refused() && said_.find("--relative") != std::string::npos; }
+  bool is_refused() const { return says("--mpi=list"); }
+  bool is_loaded() const { return output_.succeeded || says("allocation failure"); }
 
  private:
-  std::string said_;
+  bool says(const char* words) const { return output_.text.find(words) != std::string::npos; }
+
+  CommandOutput output_;
 };
 
 }  // namespace bulkhead
