@@ -1,6 +1,5 @@
 #include "core/node/heap.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <new>
 
@@ -19,13 +18,14 @@ NodeOffset NodeHeap::allocate(std::size_t bytes) {
   if (!offset) return 0;
   const NodeOffset heap = segment_->heap_offset();
   const std::size_t size = blocks_.size_of(*offset);
-  if (*offset + size > backed_ && !segment_->memory().back(heap + *offset, size).ok()) {
+  if (*offset < used_) {
+    std::memset(segment_->address_of(heap + *offset), 0, size);
+  } else if (segment_->memory().back(heap + used_, *offset + size - used_).ok()) {
+    used_ = *offset + size;
+  } else {
     blocks_.free(*offset);
     return 0;
   }
-  if (*offset == backed_) backed_ += size;
-  if (*offset < used_) std::memset(segment_->address_of(heap + *offset), 0, size);
-  used_ = std::max(used_, *offset + size);
   return heap + *offset;
 }
 

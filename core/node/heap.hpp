@@ -23,8 +23,7 @@ class NodeHeap {
   const NodeSegment* segment_;
   std::unique_ptr<BlockAllocator::Record[]> records_;  // Made on first use.
   BlockAllocator blocks_;
-  std::size_t backed_ = 0;  // The heap has pages behind it at least up to here.
-  std::size_t used_ = 0;    // From here on it is still zero.
+  std::size_t used_ = 0;  // Up to here the heap has pages behind it. From here on it is still zero.
 };
 
 }  // namespace bulkhead
