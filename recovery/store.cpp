@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cinttypes>
 #include <csignal>
+#include <unordered_map>
 
 #include "collectives/collectives.hpp"
 #include "core/base/memory.hpp"
@@ -210,7 +211,11 @@ void Store::follow_repair() {
   if (!holders_.empty() && holders_for_ == comm.context()) return;
   std::vector<int> machines;
   machines.reserve(comm.size());
-  for (const Peer* peer : comm.group().members()) machines.push_back(peer->node);
+  // Ranks that cannot share memory are nodes of their own, but are lost with their host.
+  std::unordered_map<std::string_view, int> hosts;
+  for (const Peer* peer : comm.group().members()) {
+    machines.push_back(hosts.try_emplace(host_name(peer->node), peer->node).first->second);
+  }
   holders_ = choose_holders(machines, options_.copies);
   holders_for_ = comm.context();
 }

@@ -17,7 +17,7 @@ namespace {
 struct RecordHead {
   std::uint64_t bytes;
   ProcessName name;
-  std::int32_t pid;
+  ProcessId process;
   std::uint32_t host_bytes;
   std::uint32_t address_bytes;
   std::uint32_t ping_port;
@@ -36,7 +36,7 @@ void write_own_record(std::span<std::byte> record) {
   const std::string_view host = host_name(self().node);
   const RecordHead head{.bytes = record.size(),
                         .name = self().name,
-                        .pid = getpid(),
+                        .process = ProcessId::own(),
                         .host_bytes = static_cast<std::uint32_t>(host.size()),
                         .address_bytes = static_cast<std::uint32_t>(self().endpoint_address.size()),
                         .ping_port = interjob_detector().ping_port()};
@@ -92,7 +92,7 @@ Result<Ref<Group>> admit_group(std::span<const std::byte> addresses) {
     const std::string host(reinterpret_cast<const char*>(addresses.data()) + sizeof head,
                            head.host_bytes);
     const auto address = addresses.subspan(sizeof head + host.size(), head.address_bytes);
-    members.push_back(&interjob_detector().admit(head.name, host, address, head.pid,
+    members.push_back(&interjob_detector().admit(head.name, host, address, head.process,
                                                  static_cast<std::uint16_t>(head.ping_port)));
     addresses = addresses.subspan(head.bytes);
   } while (!addresses.empty());

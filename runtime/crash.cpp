@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/base/process_id.hpp"
 #include "core/base/signal_name.hpp"
 #include "core/base/thread_id.hpp"
 #include "core/bootstrap/job.hpp"
@@ -53,10 +54,7 @@ void visit_crashed_frame(int depth, const StackFrame& frame) {
   if (crash.prints) speak("rank %d:   #%d %s", job().rank, depth, frame.text);
 }
 
-void die_without_trace(int /*signal*/) {
-  std::signal(crash.signal, SIG_DFL);
-  kill(getpid(), crash.signal);
-}
+void die_without_trace(int /*signal*/) { die_of_signal(crash.signal); }
 
 void describe_crash(int signal, const siginfo_t& info) {
   crash.signal = signal;

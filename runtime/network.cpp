@@ -61,7 +61,9 @@ Result<Interfaces> choose_interfaces() {
     return Interfaces::choose(settings().interfaces, settings().excluded_interfaces, one_machine);
   };
   auto interfaces = choose(!job_spans_machines() && !spawns_may_be_remote());
-  if (!interfaces && !job_spans_machines()) interfaces = choose(true);
+  const std::vector<std::string>& hosts = job().hosts;
+  const bool has_one_host = std::ranges::count(hosts, hosts.front()) == std::ssize(hosts);
+  if (!interfaces && has_one_host) interfaces = choose(true);
   return interfaces;
 }
 

@@ -8,6 +8,7 @@
 
 #include "collectives/collectives.hpp"
 #include "collectives/engine_part.hpp"
+#include "core/base/descriptor_passing.hpp"
 #include "core/base/memory.hpp"
 #include "core/bootstrap/job.hpp"
 #include "core/bootstrap/speak.hpp"
@@ -84,11 +85,7 @@ std::size_t reserve_bytes() {
 
 // Components hear of a death in the order in which they begin to observe, so the order here
 // matters.
-Status build_runtime() {
-  BULKHEAD_TRY(begin_wire_up());
-  if (!set_reserve_aside(reserve_bytes())) {
-    return fail(MPI_ERR_NO_MEM, "no memory for the recovery reserve");
-  }
+void build_engine() {
   engine().start(job().id, job().rank, job().node_of_rank, job().hosts);
   engine().add_part<PointToPoint>();
   engine().add_part<ft::Ulfm>();
@@ -96,25 +93,12 @@ Status build_runtime() {
   engine().add_part<remote::RemoteMemory>();
   engine().add_part<InterJobDetector>();
   engine().add_part<AbortReceiver>();
-  auto& failure_policy = engine().add_part<FailurePolicy>();
+  engine().add_part<FailurePolicy>();
   lifetime.running = new Runtime;
   runtime().job_group = Group::of({all_peers().begin(), all_peers().end()});
   runtime().self_group = Group::of({&self()});
   runtime().everyone = Communicator::create(runtime().job_group, nullptr,
                                             well_known_range(WellKnownContext::runtime));
-
-  BULKHEAD_TRY(connect_to_peers());
-  BULKHEAD_TRY(engine().service.start(settings().failure_timeout));
-  BULKHEAD_TRY(end_wire_up());
-
-  failure_policy.start();
-  start_judging_nodes();
-  engine().node.count_cores();
-  BULKHEAD_TRY(arm_injection());
-  catch_crashes();
-  runtime().launcher_timer.activity.start();
-  start_timer(runtime().launcher_timer);
-  return {};
 }
 
 // Ends what the program abandoned in flight. Nobody else hears of it any more.
@@ -154,7 +138,33 @@ void dismantle_runtime(Fate own_fate) {
   engine().remove_part(EnginePart::remote_memory);
   engine().remove_part(EnginePart::point_to_point);
   engine().stop();
+  stop_offering_descriptors();
   ++lifetime.stops;
+}
+
+Status build_runtime() {
+  BULKHEAD_TRY(begin_wire_up());
+  if (!set_reserve_aside(reserve_bytes())) {
+    return fail(MPI_ERR_NO_MEM, "no memory for the recovery reserve");
+  }
+  for (;;) {
+    build_engine();
+    auto outcome = connect_to_peers();
+    BULKHEAD_TRY(outcome.status());
+    if (*outcome == WireUp::done) break;
+    dismantle_runtime(Fate::departed);
+    BULKHEAD_TRY(regroup_job(*outcome == WireUp::is_apart));
+  }
+  end_wire_up();
+
+  engine().part<FailurePolicy>()->start();
+  start_judging_nodes();
+  engine().node.count_cores();
+  BULKHEAD_TRY(arm_injection());
+  catch_crashes();
+  runtime().launcher_timer.activity.start();
+  start_timer(runtime().launcher_timer);
+  return {};
 }
 
 Status start_runtime() {

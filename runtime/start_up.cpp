@@ -10,7 +10,6 @@
 #include "core/config/settings.hpp"
 #include "core/config/tuning.hpp"
 #include "core/config/words.hpp"
-#include "core/engine/engine.hpp"
 #include "core/inject/inject_plan.hpp"
 #include "core/node/topology.hpp"
 #include "core/report/journal.hpp"
@@ -68,7 +67,7 @@ Status begin_wire_up() {
   if (job().id == 0 && launch_protocol() == LaunchProtocol::none) refuse_launcher_without_server();
   BULKHEAD_TRY(connect_to_launcher());
   adopt_settings();
-  send_report({.kind = ReportKind::starting, .job = job().id, .value = getpid()});
+  report_starting();
   BULKHEAD_TRY(locate_ranks());  // Only now does mpiexec know that this rank waits for the others.
   if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   BULKHEAD_TRACE(startup, "job %08x has size %d on %zu nodes; here: %s", job().id, job().size,
@@ -80,18 +79,10 @@ void report_failed_wire_up() {
   if (start_has_timed_out()) send_report({.kind = ReportKind::start_timed_out});
 }
 
-Status end_wire_up() {
-  BULKHEAD_TRY(meet_during_wire_up());
-  // A PMIx fence may succeed without a rank that has died. If that was before it took its slot in
-  // the node segment, no detector would ever find out.
-  for (const Peer* peer : engine().peers.local) {
-    if (engine().node.slot(peer->local_rank).presence.load() != Presence::absent) continue;
-    return fail(MPI_ERR_OTHER, "rank %u was lost while the job was starting", peer->name.rank);
-  }
+void end_wire_up() {
   BULKHEAD_TRACE(startup, "all ranks have started");
   report_ready();
   disconnect_from_launcher();
-  return {};
 }
 
 }  // namespace bulkhead

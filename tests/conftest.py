@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
+from harness import OWN_NAMESPACES, ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
 
 RUN_LINE = re.compile(r"^// run(, unless sanitized)?: (.*)$", re.MULTILINE)
 
@@ -23,6 +23,8 @@ def pytest_addoption(parser):
     parser.addoption("--transport", choices=sorted(TRANSPORT_ENV), default="shm")
     parser.addoption("--programs-only", action="store_true",
                      help="only the programs with run lines")
+    parser.addoption("--own-namespaces", action="store_true",
+                     help="give each rank of those programs user, pid and mount namespaces")
 
 
 def pytest_configure(config):
@@ -69,8 +71,9 @@ class Run(pytest.Item):
         while re.match(r"\w+=", words[0]):
             env.update([words.pop(0).split("=", 1)])
         end = words.index("--") if "--" in words else len(words)
+        flags = OWN_NAMESPACES if self.config.getoption("own_namespaces") else ()
         done = bulkhead.mpiexec("--timeout", TIME_LIMIT - 10, *words[:end],
-                                bulkhead.compile(self.path), *words[end + 1:], env=env)
+                                bulkhead.compile(self.path, *flags), *words[end + 1:], env=env)
         if done.returncode == 77 and (reason := re.search("skipped: (.*)", done.stderr)):
             pytest.skip(reason[1])
         # An earlier abort's code would hide that of a failed check.

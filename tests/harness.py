@@ -13,6 +13,8 @@ TIME_LIMIT = 120
 # Set it to 1 to fail every allocation in turn.
 STRIDE = int(os.environ.get("TEST_ALLOCATION_STRIDE", 7))
 TRANSPORT_ENV = tomllib.loads((TESTS / "transports.toml").read_text())
+OWN_NAMESPACES = ("-DTEST_OWN_NAMESPACES", "-x", "c", TESTS / "own_namespaces.c", "-x", "none",
+                  *(f"-Wl,--wrap={call}" for call in "kill getpid getppid fopen opendir".split()))
 
 
 class Bulkhead:
@@ -39,7 +41,7 @@ class Bulkhead:
             return self.build_if_stale(program, source, flags)
 
     def build_if_stale(self, program, source, flags):
-        inputs = [source, *TESTS.glob("*.h"), *source.parent.glob("*.h"),
+        inputs = [source, *TESTS.glob("*.[ch]"), *source.parent.glob("*.h"),
                   *(self.prefix / "include").glob("*.h")]
         if program.exists() and program.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
             return program
@@ -69,6 +71,10 @@ class Bulkhead:
                 raise AssertionError(
                     f"no end after {timeout} s, seed {self.seed}: {command}\n{out}{err}") from None
         return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def has_namespaces(self):
+        done = self.run("unshare", "--map-current-user", "-pf", "--mount-proc", "true")
+        return done.returncode == 0
 
     def mpiexec(self, *arguments, **options):
         return self.run(self.prefix / "bin/mpiexec", *arguments, **options)

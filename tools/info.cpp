@@ -99,7 +99,7 @@ bool check_transports() {
       {"launcher", "auto", "none",
        "mpiexec needs the loopback interface to be up, and an installation that is whole."},
       {"shm", "shm", "exchange",
-       "Ranks must be able to open one another's /proc/PID/fd. Otherwise leave shm out of "
+       "Ranks must be able to reach one another's Unix sockets. Otherwise leave shm out of "
        "BULKHEAD_TRANSPORTS."},
       {"tcp", "tcp", "exchange", "Check the firewall, and the interface and port settings."},
       {"ucx", "ucx", "exchange",

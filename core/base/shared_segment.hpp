@@ -5,19 +5,17 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/base/status.hpp"
+#include "core/base/descriptor_passing.hpp"
 
 namespace bulkhead {
 
 class SharedSegment {
  public:
   // What another process needs to map the segment, while its maker lives and has not called
-  // `close_descriptor`. The random mark keeps a reused pid or descriptor from passing for it.
+  // `close_descriptor`.
   struct Ticket {
-    std::int32_t pid = 0;
-    std::int32_t descriptor = -1;
+    DescriptorTicket file;  // Empty until the segment has been offered.
     std::uint64_t bytes = 0;
-    std::uint64_t mark = 0;
   };
 
   enum class Mapping : std::uint8_t { whole, none };
@@ -29,7 +27,12 @@ class SharedSegment {
 
   // Zeroed and page-aligned. Call `back` on a range before anyone touches it.
   static Result<SharedSegment> create(std::size_t bytes, Mapping mapping = Mapping::whole);
-  static Result<SharedSegment> open(const Ticket& ticket, Mapping mapping = Mapping::whole);
+  // Asks the maker for it. MPI_ERR_PENDING if that has not answered in time.
+  static Result<SharedSegment> open(const Ticket& ticket, Nanoseconds patience,
+                                    Mapping mapping = Mapping::whole);
+
+  // Makes the ticket valid.
+  Status offer();
 
   // Puts real pages behind a range, so that exhaustion is an error here and not SIGBUS later.
   Status back(std::size_t offset, std::size_t bytes) const;
@@ -39,12 +42,14 @@ class SharedSegment {
   void exclude_from_core_files() const;
 
   std::byte* base() const { return base_; }
+  int descriptor() const { return descriptor_; }
   const Ticket& ticket() const { return ticket_; }
 
  private:
   Status map();
 
   std::byte* base_ = nullptr;
+  int descriptor_ = -1;
   Ticket ticket_;
 };
 

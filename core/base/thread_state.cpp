@@ -1,41 +1,54 @@
 #include "core/base/thread_state.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <csignal>
+#include <cstdio>
 
 #include "core/base/kernel_file.hpp"
 
 namespace bulkhead {
-namespace {
 
-KernelFile thread_file(int pid, int tid, const char* name) {
-  return KernelFile("/proc/%d/task/%d/%s", pid, tid, name);
+ThreadFolder::ThreadFolder(int pid, int tid) {
+  std::snprintf(path_, sizeof path_, "/proc/%d/task/%d", pid, tid);
 }
 
-}  // namespace
+ThreadFolder::ThreadFolder(const Descriptor& folder) {
+  if (folder) std::snprintf(path_, sizeof path_, "/proc/thread-self/fd/%d", folder.get());
+}
 
-char thread_state(int pid, int tid) {
-  const KernelFile stat = thread_file(pid, tid, "stat");
-  if (!stat.exists()) return kill(pid, 0) != 0 && errno == ESRCH ? state_gone : state_unknown;
+ThreadFolder ThreadFolder::own() {
+  ThreadFolder folder;
+  char place[32] = {};
+  if (readlink("/proc/thread-self", place, sizeof place - 1) > 0) {
+    std::snprintf(folder.path_, sizeof folder.path_, "/proc/%s", place);
+  }
+  return folder;
+}
+
+Descriptor ThreadFolder::open() const {
+  return Descriptor::open([&] { return ::open(path_, O_PATH | O_DIRECTORY | O_CLOEXEC); });
+}
+
+char ThreadFolder::state() const {
+  const KernelFile stat("%s/stat", path_);
   const std::string_view text = stat.text();
   const std::size_t name_end = text.rfind(')');
   return name_end != text.npos && name_end + 2 < text.size() ? text[name_end + 2] : state_unknown;
 }
 
-bool is_dumping_core(int pid, int tid) {
-  return thread_file(pid, tid, "status").contains("\nCoreDumping:\t1");
+bool ThreadFolder::is_dumping_core() const {
+  return KernelFile("%s/status", path_).contains("\nCoreDumping:\t1");
 }
 
-bool thread_name_begins(int tid, std::string_view prefix) {
-  return thread_file(getpid(), tid, "comm").text().starts_with(prefix);
-}
-
-bool is_frozen(int pid, int tid) {
+bool ThreadFolder::is_frozen() const {
   // The kernel's function in which it sleeps. The first is often inlined in the second.
-  const KernelFile place = thread_file(pid, tid, "wchan");
+  const KernelFile place("%s/wchan", path_);
   return place.contains("do_freezer_trap") || place.contains("get_signal");
+}
+
+bool ThreadFolder::name_begins(std::string_view prefix) const {
+  return KernelFile("%s/comm", path_).text().starts_with(prefix);
 }
 
 }  // namespace bulkhead

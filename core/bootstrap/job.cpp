@@ -5,17 +5,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <unordered_map>
 
+#include "core/base/bytes.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/process.hpp"
 #include "core/bootstrap/launcher.hpp"
 #include "core/bootstrap/pmi2_client.hpp"
 #include "core/bootstrap/pmix_client.hpp"
 #include "core/bootstrap/rank_identity.hpp"
+#include "core/bootstrap/speak.hpp"
 #include "core/config/launch_variables.hpp"
 #include "core/config/settings.hpp"
 #include "core/config/words.hpp"
@@ -44,10 +47,26 @@ Job job_of_one() {
 
 bool uses_pmi2() { return bootstrap.protocol == LaunchProtocol::pmi2; }
 
-Status launcher_fence(bool collect) {
+Status launcher_fence(bool collect, Nanoseconds timeout = settings().start_timeout) {
   if (job().size == 1) return {};
-  const Nanoseconds timeout = settings().start_timeout;
   return uses_pmi2() ? pmi2::fence(timeout) : pmix::fence(collect, timeout);
+}
+
+// Nodes stay numbered in the order of their first ranks.
+void give_own_nodes(Job& changed, const std::vector<bool>& apart) {
+  std::vector<std::string> hosts;
+  std::vector<int> new_numbers(changed.hosts.size(), -1);
+  for (int rank = 0; rank < changed.size; ++rank) {
+    const int old = changed.node_of_rank[rank];
+    int node = apart[rank] ? -1 : new_numbers[old];
+    if (node < 0) {
+      node = static_cast<int>(hosts.size());
+      hosts.push_back(changed.hosts[old]);
+    }
+    if (!apart[rank]) new_numbers[old] = node;
+    changed.node_of_rank[rank] = node;
+  }
+  changed.hosts = std::move(hosts);
 }
 
 using HostOfRank = std::vector<std::string>;
@@ -203,6 +222,32 @@ Result<std::vector<std::byte>> published_address(int rank) {
 }
 
 Status meet_during_wire_up() { return launcher_fence(false); }
+
+Status regroup_job(bool is_apart) {
+  const auto use_new_key = [] { bootstrap.finished_wire_ups = bootstrap.wire_ups++; };
+  constexpr char lost[] = "a rank was lost while the job was starting";
+  use_new_key();
+  BULKHEAD_TRY(publish_address(bytes_of(is_apart)));
+  // All have just met, so one that does not come is dead.
+  if (!launcher_fence(true, 10 * second).ok()) return fail(MPI_ERR_OTHER, lost);
+  std::vector<bool> apart;
+  for (int rank = 0; rank < job().size; ++rank) {
+    auto answer = published_address(rank);
+    if (!answer) return fail(MPI_ERR_OTHER, "rank %d was lost while the job was starting", rank);
+    apart.push_back(*answer == std::vector{std::byte{1}});
+  }
+  use_new_key();
+  const auto first_apart = std::find(apart.begin(), apart.end(), true) - apart.begin();
+  if (first_apart == job().size) return fail(MPI_ERR_OTHER, lost);
+  if (first_apart == job().rank) {
+    speak(
+        "%s cannot share memory with its machine's other ranks, and uses the network, which is "
+        "slower. To share memory, ranks need Unix sockets and one network namespace.",
+        Signature().text);
+  }
+  give_own_nodes(bootstrap.job, apart);
+  return {};
+}
 
 void disconnect_from_launcher() {
   bootstrap.own_address = std::vector<std::byte>();

@@ -17,9 +17,9 @@ struct Job {
   int size = 1;
   int app_number = 0;
   int universe_size = 1;
-  bool spawned = false;           // Started by MPI_Comm_spawn.
-  std::vector<int> node_of_rank;  // Index into `hosts`.
-  std::vector<std::string> hosts;
+  bool spawned = false;            // Started by MPI_Comm_spawn.
+  std::vector<int> node_of_rank;   // Index into `hosts`.
+  std::vector<std::string> hosts;  // One comes again for each rank that `regroup_job` set apart.
 };
 
 // Valid from `connect_to_launcher` on. Before that, a job of one.
@@ -33,6 +33,10 @@ Status exchange_addresses();
 Result<std::vector<std::byte>> published_address(int rank);  // Only of a rank that published one.
 // Optional, for all ranks or none: returns once all have called it.
 Status meet_during_wire_up();
+// Optional, for all ranks or none, straight after a meeting: each that `is_apart` from its
+// machine's other ranks becomes a node of its own. Then the wire-up starts over at
+// `publish_address`.
+Status regroup_job(bool is_apart);
 void disconnect_from_launcher();
 
 }  // namespace bulkhead

@@ -1,7 +1,5 @@
 #include "core/engine/failures.hpp"
 
-#include <csignal>
-
 #include "core/base/memory.hpp"
 #include "core/engine/communicator.hpp"
 #include "core/engine/engine.hpp"
@@ -93,7 +91,7 @@ void Failures::handle(Peer& peer, Fate fate) {
   deaths_.push_back(&peer);
   for (Communicator& comm : own.communicators) comm.note_death(peer);
   report_death_noticed(peer.name.job, peer.name.rank,
-                       is_local ? own.node.slot(peer.local_rank).pid : 0,
+                       is_local ? own.node.pid_of(peer.local_rank) : 0,
                        peer.cause == DeathCause::silence, is_lowest_living_rank());
   apply_error_ranges();
   own.components.notify(&Component::on_death, peer);
@@ -109,9 +107,8 @@ void report_death(Peer& peer, DeathCause cause) {
   engine().failures.read_node();
   if (peer.reported) return;
   // It may be stopped, and resume later. Our service thread, or a neighbour's, will see it go.
-  RankSlot& slot = engine().node.slot(peer.local_rank);
-  if (cause == DeathCause::silence) slot.silenced.store(true);
-  if (cause != DeathCause::ended) kill(slot.pid, SIGKILL);
+  if (cause == DeathCause::silence) engine().node.slot(peer.local_rank).silenced.store(true);
+  if (cause != DeathCause::ended) engine().node.kill(peer.local_rank);
 }
 
 void report_departure(Peer& peer) {

@@ -1,6 +1,7 @@
 #include "core/engine/finalizing.hpp"
 
 #include <dirent.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -35,7 +36,7 @@ bool program_has_several_threads() {
   int count = 0;
   while (const dirent* task = readdir(tasks)) {
     const int tid = static_cast<int>(std::strtol(task->d_name, nullptr, 10));
-    count += tid != 0 && !thread_name_begins(tid, "bulkhead") ? 1 : 0;
+    count += tid != 0 && !ThreadFolder(getpid(), tid).name_begins("bulkhead") ? 1 : 0;
   }
   closedir(tasks);
   return count != 1;

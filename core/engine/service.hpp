@@ -6,6 +6,7 @@
 
 #include <mutex>
 
+#include "core/base/library_thread.hpp"
 #include "core/engine/peer.hpp"
 #include "core/node/liveness.hpp"
 
@@ -29,10 +30,6 @@ void stop_timer(Timer& timer);
 void wake_service_thread();
 // Makes a local peer's service thread look for work, in case its program is computing.
 void wake_service_thread_of(const Peer& peer);
-
-// A thread of the library's own, with all signals blocked and a small stack. Join it with pthreads.
-Status start_library_thread(pthread_t& thread, const char* name, void* (*body)(void*),
-                            void* argument);
 
 // A peer on another machine cannot wake our service thread. So for a while after a large transfer
 // has begun, this timer checks often whether the program has left the library to compute.
@@ -58,6 +55,8 @@ class AsyncProgress final : public Timer {
 class Service {
  public:
   Status start(Nanoseconds failure_timeout);  // 0: silence is never death. May throw.
+  // Once all ranks of the machine have started theirs.
+  void meet_neighbours() { watch_->exchange_thread_folders(); }
   // Its neighbours then see this process as dead, or as departed.
   void stop(Fate own_fate);
   // The process exits with the engine up: the thread keeps the liveness mutex and does nothing

@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "core/base/memory.hpp"
+#include "core/base/process_id.hpp"
 #include "core/bootstrap/job.hpp"
 #include "core/bootstrap/speak.hpp"
 #include "core/config/attempt.hpp"
@@ -88,8 +89,9 @@ void trigger(Fault& fault) {
     }
     return;
   }
+  if (fault.event.action == Injection::Action::kill) die_of_signal(SIGKILL);
   // A hung rank stays so, even when its job is suspended and resumed.
-  for (;;) raise(fault.event.action == Injection::Action::kill ? SIGKILL : SIGSTOP);
+  for (;;) raise(SIGSTOP);
 }
 
 void count_visit(Fault& fault) {

@@ -1,9 +1,9 @@
 #include "core/node/liveness.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 
-#include "core/base/thread_state.hpp"
 #include "core/bootstrap/job.hpp"
 #include "core/config/silence.hpp"
 #include "core/report/report.hpp"
@@ -18,13 +18,57 @@ bool has_ended(const RankSlot& slot) {
 
 // It waits for a core or a disk, or sits in a debugger. A wait for a page that another process
 // serves, as under FUSE or userfaultfd, looks like any other sleep.
-bool is_only_delayed(const RankSlot& slot, char state) {
+bool is_only_delayed(const RankSlot& slot, const ThreadFolder& thread) {
+  const char state = thread.state();
   if (state == 'R' || state == 'D' || state == 't') return true;
-  return state != 'T' && slot.service_works.load(std::memory_order_relaxed) &&
-         !is_frozen(slot.pid, slot.service_tid);
+  // With no state to go by, a rank that was stopped at work would be excused for ever.
+  return state != 'T' && state != state_unknown &&
+         slot.service_works.load(std::memory_order_relaxed) && !thread.is_frozen();
+}
+
+// If that rank is stopped, its watcher ends the wait.
+bool await_exchange(const RankSlot& slot, FolderExchange stage) {
+  const timespec nap{0, 200'000};
+  while (slot.folder_exchange.load() < stage && !has_ended(slot)) nanosleep(&nap, nullptr);
+  return !has_ended(slot);
 }
 
 }  // namespace
+
+void LivenessWatch::exchange_thread_folders() {
+  bool all_are_visible = true;
+  for (int rank = 0; rank < node_.size(); ++rank) all_are_visible &= node_.pid_of(rank) != 0;
+  if (all_are_visible || node_.size() == 1) return;
+
+  RankSlot& own = node_.own_slot();
+  const Descriptor folder = own.service_thread.open();
+  if (folder) {
+    if (auto ticket = offer_descriptor(folder.get())) own.folder_ticket = *ticket;
+  }
+  own.folder_exchange.store(FolderExchange::offered);
+  const int nearest = std::min(node_.size() - 1, most_folders);
+  for (int steps = 1; steps <= nearest; ++steps) {
+    const RankSlot& slot = node_.slot(successor(steps));
+    while (await_exchange(slot, FolderExchange::offered)) {
+      const int fetched = fetch_descriptor(slot.folder_ticket, second);
+      if (fetched < 0 && errno == ETIMEDOUT) continue;
+      folders_[steps - 1] = Descriptor(fetched);
+      break;
+    }
+    folder_count_.store(steps);
+  }
+  own.folder_exchange.store(FolderExchange::fetched);
+  for (int steps = 1; steps <= nearest; ++steps) {
+    await_exchange(node_.slot(successor(node_.size() - steps)), FolderExchange::fetched);
+  }
+  withdraw_descriptor(folder.get());
+}
+
+ThreadFolder LivenessWatch::service_thread_of(int rank) const {
+  if (node_.pid_of(rank) != 0) return node_.slot(rank).service_thread;
+  const int steps = (rank - node_.own_rank() + node_.size()) % node_.size();
+  return steps <= folder_count_.load() ? ThreadFolder(folders_[steps - 1]) : ThreadFolder();
+}
 
 FutexWatch LivenessWatch::announce_ends() const {
   for (int steps = 1; steps < node_.size(); ++steps) {
@@ -62,16 +106,16 @@ void LivenessWatch::on_tick(Nanoseconds elapsed, Nanoseconds period) {
 
 void LivenessWatch::examine(int rank, Record& record) const {
   RankSlot& slot = node_.slot(rank);
-  const char state = thread_state(slot.pid, slot.service_tid);
   // Where the kernel keeps no robust list, as under some emulators, this is the only sign.
-  if (state == state_gone) {
+  if (const int pid = node_.pid_of(rank); pid != 0 && kill(pid, 0) != 0 && errno == ESRCH) {
     slot.vanished.store(true);
     return node_.announce_end(rank);
   }
-  if (is_only_delayed(slot, state)) record.silent_for = 0;
+  const ThreadFolder thread = service_thread_of(rank);
+  if (is_only_delayed(slot, thread)) record.silent_for = 0;
   const Nanoseconds limit = silence_limit();
   if (limit == 0 || record.silent_for < limit) return;
-  if (is_dumping_core(slot.pid, slot.service_tid)) {
+  if (thread.is_dumping_core()) {
     record.silent_for = 0;
     return;
   }
@@ -79,7 +123,7 @@ void LivenessWatch::examine(int rank, Record& record) const {
     BULKHEAD_TRACE(failure, "killing rank %u for its silence", slot.job_rank);
     report_silent(job().id, slot.job_rank);
   }
-  kill(slot.pid, SIGKILL);
+  node_.kill(rank);
 }
 
 }  // namespace bulkhead

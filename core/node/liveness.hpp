@@ -13,6 +13,11 @@ class LivenessWatch {
   // May throw.
   explicit LivenessWatch(const NodeSegment& node) : node_(node), records_(node.size()) {}
 
+  // A silent rank may only be delayed, which its folder in /proc tells. Where the ranks differ in
+  // pid namespace, each passes that folder to the nearest ranks before it, and waits until they
+  // have it. For a program's thread, once all have joined.
+  void exchange_thread_folders();
+
   // Announces any ends among our successors. Gives the word that changes when the next one dies,
   // or a null word when there is nobody to watch.
   FutexWatch announce_ends() const;
@@ -26,10 +31,16 @@ class LivenessWatch {
     Nanoseconds silent_for = 0;
   };
   int successor(int steps) const { return (node_.own_rank() + steps) % node_.size(); }
+  ThreadFolder service_thread_of(int rank) const;
   void examine(int rank, Record& record) const;
+
+  // Each costs a descriptor. A rank that is watched from further away gets no excuse for silence.
+  static constexpr int most_folders = 16;
 
   const NodeSegment& node_;
   std::vector<Record> records_;
+  Descriptor folders_[most_folders];  // Of our successors.
+  std::atomic<int> folder_count_{0};
 };
 
 }  // namespace bulkhead

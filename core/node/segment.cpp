@@ -7,8 +7,9 @@
 
 #include "core/base/pages.hpp"
 #include "core/base/resource_limits.hpp"
-#include "core/base/thread_id.hpp"
+#include "core/config/settings.hpp"
 #include "core/config/tuning.hpp"
+#include "core/node/kill_switch.hpp"
 #include "core/report/trace.hpp"
 
 namespace bulkhead {
@@ -23,7 +24,7 @@ void RankSlot::join() {
   pthread_mutex_lock(&liveness);
   // Our watcher sleeps on the word without locking; this bit makes the kernel wake it.
   const_cast<FutexWord&>(liveness_word()).fetch_or(FUTEX_WAITERS);
-  service_tid = own_thread_id();
+  service_thread = ThreadFolder::own();
   presence.store(Presence::joined);
 }
 
@@ -47,6 +48,11 @@ void RankSlot::wake_sleeper() {
   futex_ring(thread == Sleeper::program ? program_futex : service_futex);
 }
 
+Status NodeSegment::open_kill_switch() {
+  kill_switch_ = new KillSwitch;
+  return kill_switch_->open();
+}
+
 Status NodeSegment::open(Shape shape, const SharedSegment::Ticket* ticket) {
   constexpr std::size_t segment_header_bytes = 128;
   const std::size_t count = shape.size;
@@ -56,13 +62,15 @@ Status NodeSegment::open(Shape shape, const SharedSegment::Ticket* ticket) {
   heap_bytes_ = shape.size <= Tuning::small_node_ranks ? Tuning::node_heap_bytes
                                                        : Tuning::node_heap_bytes_large_node;
   const std::size_t bytes = heaps_ + count * heap_bytes_;
-  auto mapped = ticket ? SharedSegment::open(*ticket) : SharedSegment::create(bytes);
+  const Nanoseconds patience = settings().start_timeout == 0 ? INT64_MAX : settings().start_timeout;
+  auto mapped = ticket ? SharedSegment::open(*ticket, patience) : SharedSegment::create(bytes);
   if (!mapped) return mapped.status();
   if (mapped->ticket().bytes != bytes) {
-    return fail(MPI_ERR_OTHER,
+    return fail(MPI_ERR_NOT_SAME,
                 "the ranks on this machine differ in version or BULKHEAD_TRANSPORTS");
   }
   if (!ticket) BULKHEAD_TRY(mapped->back(0, areas_));
+  if (!ticket && count > 1) BULKHEAD_TRY(mapped->offer());
   mapped->exclude_from_core_files();
 
   memory_ = new SharedSegment(std::move(*mapped));
@@ -73,7 +81,8 @@ Status NodeSegment::open(Shape shape, const SharedSegment::Ticket* ticket) {
 
   RankSlot& own = own_slot();
   own.job_rank = shape.own_job_rank;
-  own.pid = getpid();
+  own.process = ProcessId::own();
+  if (kill_switch_) own.kill_switch = kill_switch_->ticket();
   BULKHEAD_TRACE(startup, "%s the node segment of %zu KiB", ticket ? "mapped" : "made",
                  bytes >> 10);
   if (sched_getaffinity(0, sizeof own.cores, &own.cores) != 0) {
@@ -84,7 +93,18 @@ Status NodeSegment::open(Shape shape, const SharedSegment::Ticket* ticket) {
 
 void NodeSegment::close() {
   delete memory_;
+  delete kill_switch_;
   *this = {};
+}
+
+void NodeSegment::kill(int rank) const {
+  RankSlot& slot = slots_[rank];
+  slot.is_condemned.store(true);
+  // Once is enough, and a process that is slow to die would keep each datagram in our buffer.
+  if (!slot.was_signalled.load() && kill_switch_->trip(slot.kill_switch)) {
+    slot.was_signalled.store(true);
+  }
+  futex_ring(slot.service_futex);  // For one that has to end itself.
 }
 
 void NodeSegment::count_cores() {
@@ -101,7 +121,12 @@ void NodeSegment::announce_end(int rank) const {
   endings_->fetch_add(1);
   for (int step = 1; step <= size_; ++step) {
     const int other = (own_rank_ + step) % size_;
-    if (other != rank) slots_[other].wake();
+    if (other == rank) continue;
+    slots_[other].wake();
+    // Its service thread lets go of the dead rank's pages, even if its program is computing.
+    if (slots_[other].maps_windows.load() && slots_[rank].presence.load() != Presence::left) {
+      futex_ring(slots_[other].service_futex);
+    }
   }
   // Last, so that if this process dies half way, whoever finds that out announces again.
   slots_[rank].announced.store(true);

@@ -6,14 +6,20 @@
 #include <sched.h>
 
 #include "core/base/futex.hpp"
+#include "core/base/process_id.hpp"
 #include "core/base/shared_segment.hpp"
+#include "core/base/thread_state.hpp"
 
 namespace bulkhead {
+
+class KillSwitch;
 
 // Which of a process's threads is asleep, and must be woken for new work.
 enum class Sleeper : std::uint32_t { nobody, program, service };
 
 enum class Presence : std::uint32_t { absent, joined, left };
+
+enum class FolderExchange : std::uint32_t { none, offered, fetched };
 
 struct RankSlot {
   // Every sender reads this cache line; it changes only around sleep.
@@ -22,20 +28,29 @@ struct RankSlot {
   FutexWord program_futex;
   FutexWord service_futex;
 
-  // Robust, and held by the service thread: the kernel marks it as the process dies.
+  // Robust, and held by the service thread: the kernel marks it as the process dies. Nobody else
+  // ever locks it, so it does no harm that threads of two pid namespaces can have one id.
   alignas(128) pthread_mutex_t liveness;
   std::atomic<Presence> presence;
   std::atomic<std::uint32_t> heartbeat;
   std::atomic<bool> service_works;  // It may be waiting for a page of the program's, or its lock.
   std::atomic<bool> silenced;       // Killed for silence.
+  std::atomic<bool> is_condemned;   // A neighbour is killing it.
+  std::atomic<bool> was_signalled;  // The neighbour has tripped its kill switch.
   std::atomic<bool> vanished;       // Seen gone, where the kernel did not mark the mutex.
   std::atomic<bool> announced;      // Its end has been counted in `endings`, and everyone woken.
   std::atomic<bool> job_recovers;   // This rank knows that a program of the job recovers.
   std::atomic<bool> is_finalizing;
   std::atomic<std::uint64_t> address_table;  // A block of its node heap, during wire-up.
+  std::atomic<bool> job_must_regroup;        // The first rank has seen a reason in the addresses.
+  std::atomic<bool> maps_windows;            // It holds pages of its neighbours'.
   std::uint32_t job_rank;
-  std::int32_t pid;
-  std::int32_t service_tid;
+  ProcessId process;
+  SocketTicket kill_switch;
+  ThreadFolder service_thread;
+  // See `LivenessWatch::exchange_thread_folders`.
+  DescriptorTicket folder_ticket;
+  std::atomic<FolderExchange> folder_exchange;
   cpu_set_t cores;
 
   // The thread that joins must live until it leaves.
@@ -62,7 +77,9 @@ class NodeSegment {
     std::uint32_t own_job_rank = 0;
     std::size_t area_bytes = 0;
   };
-  // Local rank 0 makes the segment; the others give its ticket.
+  // Before `open`, if the machine has other ranks. It fails where Unix sockets are forbidden.
+  Status open_kill_switch();
+  // Local rank 0 makes the segment; the others give its ticket. May throw.
   Status open(Shape shape, const SharedSegment::Ticket* ticket);
   void close();
   // Once all have joined.
@@ -77,6 +94,16 @@ class NodeSegment {
   bool is_oversubscribed() const { return ranks_beyond_cores_ > 0; }
   int ranks_beyond_cores() const { return ranks_beyond_cores_; }
   void note_core_freed() { --ranks_beyond_cores_; }
+
+  // 0 if the rank is in another pid namespace.
+  int pid_of(int rank) const {
+    const ProcessId& process = slots_[rank].process;
+    const bool is_visible =
+        process.pid_namespace != 0 && process.pid_namespace == own_slot().process.pid_namespace;
+    return is_visible ? process.pid : 0;
+  }
+  // Does not wait for it to die.
+  void kill(int rank) const;
 
   // Changes after any rank has died or left.
   std::atomic<std::uint32_t>& endings() const { return *endings_; }
@@ -98,6 +125,7 @@ class NodeSegment {
   int ranks_beyond_cores_ = 0;
   // Only `close` unmaps it: otherwise the kernel could not mark the liveness mutex at exit.
   SharedSegment* memory_ = nullptr;
+  KillSwitch* kill_switch_ = nullptr;
   std::size_t areas_ = 0;
   std::size_t area_bytes_ = 0;
   std::size_t heaps_ = 0;

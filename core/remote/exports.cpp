@@ -10,6 +10,10 @@
 
 namespace bulkhead::remote {
 
+void Exports::offer_file() {
+  if (members_.size() > 1) ExportTable::of(members_, members_.own_rank())->file = offer_shareable();
+}
+
 void Exports::add(const void* address, Count bytes) {
   if (!is_shareable(address, bytes) || !settings().allows_shm) return;
   ExportTable& table = *ExportTable::of(members_, members_.own_rank());
@@ -18,7 +22,6 @@ void Exports::add(const void* address, Count bytes) {
   while (index < table.used && table.entries[index].bytes != 0) ++index;
   if (index == ExportTable::capacity) return;
   exposed_.expect_contention();
-  if (table.used == 0) table.file = shareable_ticket();
   table.entries[index].address = reinterpret_cast<Count>(address);
   table.entries[index].bytes = bytes;
   if (index == table.used) table.used = index + 1;

@@ -14,6 +14,8 @@ class Exports {
   Exports(const Members& members, ExposedMemory& exposed, const KeyGrants& keys)
       : members_(members), exposed_(exposed), keys_(keys), unacknowledged_(members.size()) {}
 
+  // Lets neighbours open the file of shareable memory, as they set the region up. May throw.
+  void offer_file();
   // Does nothing unless the memory is shareable and the table has room.
   void add(const void* address, Count bytes);
   // These return once no member can touch the memory by a mapping or a key, and need no call by any

@@ -8,6 +8,8 @@
 #include "core/p2p/matching.hpp"
 #include "core/p2p/point_to_point.hpp"
 #include "core/remote/export_table.hpp"
+#include "core/remote/remote_memory.hpp"
+#include "core/remote/segments.hpp"
 
 namespace bulkhead::remote {
 namespace {
@@ -30,9 +32,23 @@ class DeferredAcknowledgement final : public Loan, private Task {
 
 }  // namespace
 
-std::optional<std::byte*> Imports::map(int rank, Count low, Count high) {
+SharedSegment Imports::open_file_of(int rank) const {
+  const ExportTable* const table = ExportTable::of(members_, rank);
+  if (rank == members_.own_rank() || !table || !table->file.file) return {};
+  return std::move(
+      *open_segment_of(members_.comm(), rank, table->file, SharedSegment::Mapping::none));
+}
+
+void Imports::keep_file_of(int rank) {
+  const Peer& peer = *members_[rank].peer;
+  if (peer.local_rank < 0 || remote_memory().file_of(peer).descriptor() >= 0) return;
+  SharedSegment file = open_file_of(rank);
+  if (peer.alive() && file.descriptor() >= 0) remote_memory().file_of(peer) = std::move(file);
+}
+
+std::optional<std::byte*> Imports::map(int rank, const SharedSegment& file, Count low, Count high) {
+  if (file.descriptor() < 0) return std::nullopt;
   ExportTable* const table = ExportTable::of(members_, rank);
-  if (!table || table->used == 0) return std::nullopt;
   std::unique_ptr<ImportedPages[]>& pages = pages_[rank];
   if (!pages) {
     pages.reset(new (std::nothrow) ImportedPages[ExportTable::capacity]);
@@ -44,7 +60,7 @@ std::optional<std::byte*> Imports::map(int rank, Count low, Count high) {
     if (bytes <= 0) continue;
     const Count address = table->entries[index].address;
     if (low < address || high > address + bytes) continue;
-    std::byte* const mapped = pages[index].map(table->file, address, bytes);
+    std::byte* const mapped = pages[index].map(file, address, bytes);
     if (mapped) return offset_from(mapped, -address);
   }
   return std::nullopt;
@@ -52,7 +68,7 @@ std::optional<std::byte*> Imports::map(int rank, Count low, Count high) {
 
 void Imports::map_for_good(int rank, Count address, Count bytes) {
   if (rank == members_.own_rank() || bytes == 0) return;
-  if (const auto base = map(rank, address, address + bytes)) {
+  if (const auto base = map(rank, open_file_of(rank), address, address + bytes)) {
     members_.set_memory(rank, offset_from(*base, address));
   }
 }
@@ -66,7 +82,7 @@ std::optional<std::byte*> Imports::find(int rank, const Access& access) {
     low = std::min(low, offset);
     high = std::max(high, offset + run_span(access.element, bytes));
   });
-  return map(rank, low, high);
+  return map(rank, remote_memory().file_of(*members_[rank].peer), low, high);
 }
 
 void acknowledge_withdrawal(Peer& exporter, Withdrawal withdrawal) {

@@ -21,12 +21,15 @@ class Imports {
   // For a dynamic window, whose offsets are the targets' addresses: each access then has to `find`
   // an exported range that holds it.
   void map_on_demand() { is_on_demand_ = true; }
+  // For each member, at set-up: an access must not depend on its target's help.
+  void keep_file_of(int rank);
   bool is_on_demand() const { return is_on_demand_; }
   // Where the member's address 0 would be here. It holds until the engine lock is released.
   std::optional<std::byte*> find(int rank, const Access& access);
 
  private:
-  std::optional<std::byte*> map(int rank, Count low, Count high);
+  SharedSegment open_file_of(int rank) const;
+  std::optional<std::byte*> map(int rank, const SharedSegment& file, Count low, Count high);
 
   Members& members_;
   // By rank, and then by entry of that member's table. Made on first use.

@@ -7,7 +7,8 @@
 
 namespace bulkhead::remote {
 
-RemoteMemory::RemoteMemory() {
+RemoteMemory::RemoteMemory() : files_(engine().peers.local.size()) {
+  observe();
   receive(FrameKind::remote_memory);
   receive(Topic::remote_memory);
 }
@@ -28,6 +29,10 @@ void RemoteMemory::add(RegionId region_id, Region& region) {
 // A region from an earlier start of the runtime may have the id of a newer one.
 void RemoteMemory::remove(RegionId region_id, const Region& region) {
   if (find(region_id) == &region) regions_.erase(position_of(region_id));
+}
+
+void RemoteMemory::on_death(Peer& peer) {
+  if (peer.local_rank >= 0) file_of(peer) = {};
 }
 
 // False if the message makes no sense.

@@ -7,22 +7,39 @@
 
 #include "core/base/pages.hpp"
 #include "core/config/settings.hpp"
+#include "core/engine/lock.hpp"
 #include "core/remote/export_table.hpp"
 
 namespace bulkhead::remote {
+
+Result<SharedSegment> open_segment_of(const Communicator& comm, int rank,
+                                      const SharedSegment::Ticket& ticket,
+                                      SharedSegment::Mapping mapping) {
+  for (;;) {
+    auto segment = [&] {
+      const Unlocked unlocked;
+      return SharedSegment::open(ticket, second, mapping);
+    }();
+    const bool may_come = comm.group().peer(rank).alive() && !comm.revoked();
+    if (segment.status().code != MPI_ERR_PENDING || !may_come) return segment;
+  }
+}
 
 Segments::Segments(Members& members)
     : members_(members),
       table_bytes_(whole_pages(LockTable::bytes_for(members.size()) +
                                ExportTable::bytes_for(members.size()))) {
-  neighbours_.reserve(std::ranges::count_if(
-      members.comm().group().members(), [](const Peer* peer) { return peer->local_rank >= 0; }));
+  const auto on_machine = std::ranges::count_if(
+      members.comm().group().members(), [](const Peer* peer) { return peer->local_rank >= 0; });
+  neighbours_.reserve(on_machine);
+  has_neighbours_ = on_machine > 1 && settings().allows_shm;
 }
 
 Status Segments::create(Count bytes) {
   auto segment = SharedSegment::create(table_bytes_ + bytes);
   if (!segment) return segment.status();
   BULKHEAD_TRY(segment->back(0, table_bytes_));
+  if (has_neighbours_) BULKHEAD_TRY(segment->offer());
   own_ = std::move(*segment);
   own_.exclude_from_core_files();
   members_[members_.own_rank()].tables = own_.base();
@@ -30,7 +47,7 @@ Status Segments::create(Count bytes) {
 }
 
 Status Segments::map_over(void* address, Count offset, Count bytes) const {
-  if (mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, ticket().descriptor,
+  if (mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, own_.descriptor(),
            static_cast<off_t>(table_bytes_) + offset) != MAP_FAILED) {
     return {};
   }
@@ -40,7 +57,7 @@ Status Segments::map_over(void* address, Count offset, Count bytes) const {
 void Segments::map(int rank, const SharedSegment::Ticket& ticket, bool holds_memory) {
   if (members_[rank].peer->local_rank < 0 || !settings().allows_shm) return;
   if (ticket.bytes < table_bytes_) return;
-  auto segment = SharedSegment::open(ticket);
+  auto segment = open_segment_of(members_.comm(), rank, ticket);
   if (!segment) return;
   segment->close_descriptor();
   segment->exclude_from_core_files();

@@ -9,6 +9,12 @@
 
 namespace bulkhead::remote {
 
+// Asks that member for a segment that it has offered. While it is stopped, this waits for it to go
+// on or die, or for a revoke, and lets go of the engine lock.
+Result<SharedSegment> open_segment_of(
+    const Communicator& comm, int rank, const SharedSegment::Ticket& ticket,
+    SharedSegment::Mapping mapping = SharedSegment::Mapping::whole);
+
 class Segments {
  public:
   // May throw.
@@ -32,6 +38,7 @@ class Segments {
  private:
   Members& members_;
   std::size_t table_bytes_;
+  bool has_neighbours_;
   SharedSegment own_;
   std::vector<SharedSegment> neighbours_;  // Has room for all.
 };

@@ -47,7 +47,7 @@ class ShareableHeap {
     if (made) file_ = std::move(*made);
   }
 
-  const SharedSegment::Ticket& ticket() const { return file_.ticket(); }
+  SharedSegment& file() { return file_; }
 
   std::byte* allocate(std::size_t bytes) {
     if (bytes > largest_class) {
@@ -124,7 +124,7 @@ class ShareableHeap {
     void* const pages = mmap(nullptr, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
     auto* const start = static_cast<std::byte*>(pages);
-    if (mmap(pages, bytes, access, MAP_SHARED | MAP_FIXED, ticket().descriptor,
+    if (mmap(pages, bytes, access, MAP_SHARED | MAP_FIXED, file_.descriptor(),
              reinterpret_cast<off_t>(pages)) == MAP_FAILED) {
       munmap(pages, bytes);
       return nullptr;
@@ -135,7 +135,7 @@ class ShareableHeap {
       mapping.bytes = bytes;
       mapping.records = std::move(records);
       if (block_bytes != 0) mapping.blocks = BlockAllocator(mapping.records, block_bytes);
-      copy_at_fork({start, (bytes + page_bytes() - 1) & ~(page_bytes() - 1), ticket().descriptor});
+      copy_at_fork({start, (bytes + page_bytes() - 1) & ~(page_bytes() - 1), file_.descriptor()});
       return &mapping;
     } catch (const std::bad_alloc&) {
       mappings_.erase(start);
@@ -160,21 +160,25 @@ class ShareableHeap {
 
 constinit ShareableHeap* shareable_heap = nullptr;  // Its blocks may outlive the runtime.
 
-}  // namespace
-
-void* allocate_shareable(std::size_t bytes, std::size_t alignment) {
+bool open_shareable_heap() {
   const auto is_neighbour = [](const Peer* peer) {
     return peer->local_rank >= 0 && peer != &self();
   };
   if (!shareable_heap) {
     if (std::none_of(all_peers().begin(), all_peers().end(), is_neighbour) ||
         !settings().allows_shm) {
-      return nullptr;
+      return false;
     }
     shareable_heap = new ShareableHeap;
   }
+  return shareable_heap->file().descriptor() >= 0;
+}
+
+}  // namespace
+
+void* allocate_shareable(std::size_t bytes, std::size_t alignment) {
   const std::size_t natural = std::min(std::max(bytes, smallest_class), page_bytes());
-  if (shareable_heap->ticket().descriptor < 0 || alignment > natural) return nullptr;
+  if (!open_shareable_heap() || alignment > natural) return nullptr;
   return shareable_heap->allocate(bytes);
 }
 
@@ -187,18 +191,19 @@ bool is_shareable(const void* address, Count bytes) {
          shareable_heap->contains(static_cast<const std::byte*>(address), bytes);
 }
 
-const SharedSegment::Ticket& shareable_ticket() { return shareable_heap->ticket(); }
+SharedSegment::Ticket offer_shareable() {
+  if (!open_shareable_heap() || !shareable_heap->file().offer().ok()) return {};
+  return shareable_heap->file().ticket();
+}
 
-std::byte* ImportedPages::map(const SharedSegment::Ticket& ticket, Count address, Count bytes) {
+std::byte* ImportedPages::map(const SharedSegment& file, Count address, Count bytes) {
   if (address < first_ || address + bytes > end_) {
     unmap();
     first_ = address - address % static_cast<Count>(page_bytes());
     end_ = address + bytes;
-    if (auto file = SharedSegment::open(ticket, SharedSegment::Mapping::none)) {
-      void* const pages = mmap(nullptr, end_ - first_, PROT_READ | PROT_WRITE, MAP_SHARED,
-                               file->ticket().descriptor, first_);
-      if (pages != MAP_FAILED) pages_ = static_cast<std::byte*>(pages);
-    }
+    void* const pages =
+        mmap(nullptr, end_ - first_, PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor(), first_);
+    if (pages != MAP_FAILED) pages_ = static_cast<std::byte*>(pages);
     if (pages_) madvise(pages_, end_ - first_, MADV_DONTDUMP);
   }
   return pages_ ? pages_ + (address - first_) : nullptr;

@@ -11,8 +11,8 @@ void* allocate_shareable(std::size_t bytes, std::size_t alignment);
 void free_shareable(void* block, std::size_t bytes);
 
 bool is_shareable(const void* address, Count bytes);
-// Once a block has been allocated.
-const SharedSegment::Ticket& shareable_ticket();
+// An empty ticket if there is no such memory, or it cannot be offered. May throw.
+SharedSegment::Ticket offer_shareable();
 
 // A part of a neighbour's shareable memory, mapped here.
 class ImportedPages {
@@ -23,7 +23,7 @@ class ImportedPages {
   ~ImportedPages() { unmap(); }
 
   // Where the neighbour's `address` is here, or null. Maps only if the range is a new one.
-  std::byte* map(const SharedSegment::Ticket& ticket, Count address, Count bytes);
+  std::byte* map(const SharedSegment& file, Count address, Count bytes);
 
  private:
   void unmap();

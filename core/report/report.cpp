@@ -9,7 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/base/standard_streams.hpp"
+#include "core/base/descriptor_passing.hpp"
+#include "core/base/process_id.hpp"
 #include "core/bootstrap/job.hpp"
 #include "core/bootstrap/speak.hpp"
 #include "core/config/silence.hpp"
@@ -24,6 +25,7 @@ struct ReportChannel {
   int descriptor = -1;
   std::uint32_t sender = 0;
   ino_t inode = 0;
+  std::uint32_t pid_namespace = 0;   // The reader's, if known.
   Nanoseconds deadline = INT64_MAX;  // On the monotonic clock. Only `report_tick` uses it.
 
   // The program may have closed the descriptor, and opened a file of its own in its place.
@@ -47,20 +49,18 @@ ReportChannel open_report_channel() {
   if (next() != report_version) return {};
   ReportChannel channel;
   channel.descriptor = static_cast<int>(next());
-  const auto owner = next();
+  next();  // The owner's pid.
   channel.inode = next();
   channel.sender = next();
+  channel.pid_namespace = next();
   channel.deadline = timeout_deadline();
   if (channel.is_open()) {
     fcntl(channel.descriptor, F_SETFD, FD_CLOEXEC);
     return channel;
   }
-  char path[64];
-  std::snprintf(path, sizeof path, "/proc/%llu/fd/%d", owner, channel.descriptor);
-  struct stat facts {};
-  if (stat(path, &facts) != 0 || facts.st_ino != channel.inode) return {};
-  channel.descriptor = open_descriptor([&] { return open(path, O_WRONLY | O_CLOEXEC); });
-  return channel;
+  // The wait ends if mpiexec does.
+  channel.descriptor = fetch_descriptor({{next(), next()}, next(), next()}, INT64_MAX);
+  return channel.descriptor < 0 ? ReportChannel{} : channel;
 }
 
 ReportChannel& report_channel() {
@@ -83,6 +83,13 @@ bool send_report(Report report, std::string_view text) {
     if (errno != EINTR) return false;
   }
   return true;
+}
+
+void report_starting() {
+  const std::uint32_t readers = report_channel().pid_namespace;
+  const bool pid_is_valid = readers == 0 || readers == own_namespace("pid");
+  send_report(
+      {.kind = ReportKind::starting, .job = job().id, .value = pid_is_valid ? getpid() : 0});
 }
 
 void report_ready() { send_report({.kind = ReportKind::ready}); }

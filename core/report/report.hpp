@@ -10,6 +10,7 @@
 
 namespace bulkhead {
 
+void report_starting();
 // The runtime is up: from here on this rank's death is survivable, and leaving is a failure.
 void report_ready();
 // The runtime has stopped: leaving is no longer a failure.

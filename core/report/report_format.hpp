@@ -10,12 +10,13 @@
 
 namespace bulkhead {
 
-// "VERSION,DESCRIPTOR,OWNER_PID,INODE,SENDER". The pid serves when a wrapper closed the descriptor.
+// "VERSION,DESCRIPTOR,OWNER_PID,INODE,SENDER", and optionally the owner's pid namespace and the
+// four numbers of a `DescriptorTicket`. The ticket serves when a wrapper has closed the descriptor.
 inline constexpr char report_variable[] = "_BULKHEAD_REPORTS";
 inline constexpr int report_version = 1;
 
 enum class ReportKind : std::uint16_t {
-  starting,  // `job`: the sender's. `value`: its pid.
+  starting,  // `job`: the sender's. `value`: its pid, or 0 from another pid namespace.
   ready,
   finalized,
   shown,          // `job`, `rank`: the dead process.
@@ -55,6 +56,7 @@ enum class ReportKind : std::uint16_t {
   // Text: the path of the file that holds a shared file pointer.
   pointer_file_made,
   pointer_file_removed,
+  out_of_memory,  // From a proxy, before the wait status: the kernel has killed the rank for that.
 };
 
 inline constexpr char pointer_file_prefix[] = ".bulkhead-pointer-";

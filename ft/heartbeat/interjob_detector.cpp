@@ -80,9 +80,10 @@ bool outranks_us_from_afar(const Peer& peer, const ConnectedProcess& process) {
 
 // On our machine, a connected process that waits for a CPU or a disk, sits in a debugger or dumps
 // core, is excused.
-bool is_excused(const Peer& peer, int pid) {
-  return peer.node == self().node &&
-         (std::strchr("RDt", thread_state(pid, pid)) || is_dumping_core(pid, pid));
+bool is_excused(const Peer& peer, ProcessId id) {
+  if (peer.node != self().node || !id.is_visible()) return false;
+  const ThreadFolder thread(id.pid, id.pid);
+  return std::strchr("RDt", thread.state()) || thread.is_dumping_core();
 }
 
 }  // namespace
@@ -108,7 +109,7 @@ ConnectedProcess* InterJobDetector::record_of(Peer* peer) {
 }
 
 Peer& InterJobDetector::admit(ProcessName name, const std::string& host,
-                              std::span<const std::byte> endpoint_address, int pid,
+                              std::span<const std::byte> endpoint_address, ProcessId id,
                               std::uint16_t ping_port) {
   const Peer* known = find_peer(name);
   if (known && known->reported && unmet_.contains(known)) {
@@ -119,7 +120,7 @@ Peer& InterJobDetector::admit(ProcessName name, const std::string& host,
   if (!known) unmet_.insert(&peer);
   if (peer.name.job == self().name.job || !peer.alive()) return peer;
   ConnectedProcess& process = processes_[&peer];
-  process.pid = pid;
+  process.id = id;
   process.ping_port = ping_port;
   if (!process.connected) process.silent_ticks = 0;
   return peer;
@@ -304,7 +305,7 @@ Nanoseconds InterJobDetector::on_tick(Nanoseconds now) {
 
 void InterJobDetector::judge_silence(Peer& peer, const ConnectedProcess& process) const {
   if (!process.connected) return report_departure(peer);
-  if (process.silent_ticks <= silence_limit() / tick_length() || is_excused(peer, process.pid))
+  if (process.silent_ticks <= silence_limit() / tick_length() || is_excused(peer, process.id))
     return;
   if (outranks_us_from_afar(peer, process)) {
     if (process.silent_ticks > timeouts_in_a_pause * ticks_per_timeout) stop_for_lost_job(peer);

@@ -21,7 +21,7 @@ namespace bulkhead {
 
 // What the detector knows of a process of another job.
 struct ConnectedProcess {
-  int pid = 0;
+  ProcessId id;
   std::uint16_t ping_port = 0;
   bool watched = false;    // We send it signs of life, and expect them.
   bool connected = false;  // In MPI's sense: it shares a communicator with us.
@@ -48,7 +48,7 @@ class InterJobDetector final : Timer, public Component {
 
   // Enters the process in the table of peers, without watching it yet. May throw.
   Peer& admit(ProcessName name, const std::string& host,
-              std::span<const std::byte> endpoint_address, int pid, std::uint16_t ping_port);
+              std::span<const std::byte> endpoint_address, ProcessId id, std::uint16_t ping_port);
   void watch(const Group& group);
   // Watches them, and waits until each has answered or is gone.
   void connect(const Group& group);

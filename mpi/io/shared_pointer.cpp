@@ -12,6 +12,7 @@
 #include "core/base/memory.hpp"
 #include "core/config/settings.hpp"
 #include "core/engine/lock.hpp"
+#include "core/remote/segments.hpp"
 #include "core/report/report_format.hpp"
 #include "ft/detector/lease.hpp"
 #include "ft/votes.hpp"
@@ -85,12 +86,14 @@ Status SharedPointer::share_word(Communicator& comm) {
   SharedSegment::Ticket ticket;
   if (comm.rank() == 0 && settings().allows_shm) {
     Result<SharedSegment> made = SharedSegment::create(bytes);
-    if (made && made->back(0, bytes).ok()) segment_ = std::move(*made);
+    if (made && made->back(0, bytes).ok() && (comm.size() == 1 || made->offer().ok())) {
+      segment_ = std::move(*made);
+    }
     ticket = segment_.ticket();
   }
   BULKHEAD_TRY(bcast(comm, Data::raw(&ticket, sizeof ticket), 0));
-  if (comm.rank() != 0 && ticket.descriptor >= 0) {
-    if (Result<SharedSegment> opened = SharedSegment::open(ticket)) segment_ = std::move(*opened);
+  if (comm.rank() != 0 && ticket.file) {
+    if (auto opened = remote::open_segment_of(comm, 0, ticket)) segment_ = std::move(*opened);
   }
   Count all_have_it = segment_.base() != nullptr;
   BULKHEAD_TRY(allreduce(comm, &all_have_it, 1, MPI_MIN));

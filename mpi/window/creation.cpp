@@ -8,6 +8,7 @@
 #include "core/base/resource_limits.hpp"
 #include "core/config/tuning.hpp"
 #include "core/engine/wait.hpp"
+#include "core/remote/shareable.hpp"
 #include "ft/constructors.hpp"
 #include "ft/votes.hpp"
 #include "mpi/entry/entry.hpp"
@@ -106,6 +107,10 @@ class WindowMaker {
     BULKHEAD_TRY(region.prepare(own_segment ? std::max<Count>(bytes_, 1) : 0));
     if (own_segment) base_ = region.segments.own_memory();
     if (flavor_ == MPI_WIN_FLAVOR_CREATE) region.exports.add(base_, bytes_);
+    if (flavor_ == MPI_WIN_FLAVOR_DYNAMIC ||
+        (flavor_ == MPI_WIN_FLAVOR_CREATE && remote::is_shareable(base_, bytes_))) {
+      region.exports.offer_file();
+    }
     if (flavor_ == MPI_WIN_FLAVOR_DYNAMIC) region.imports.map_on_demand();
     return {};
   }
@@ -119,7 +124,8 @@ class WindowMaker {
     if (parent_.rank() == 0) {
       shared_.alignment =
           hints_.flag("alloc_shared_noncontig") ? static_cast<Count>(page_bytes()) : 1;
-      if (auto segment = SharedSegment::create(shared_offset(parent_.size()))) {
+      auto segment = SharedSegment::create(shared_offset(parent_.size()));
+      if (segment && (parent_.size() == 1 || segment->offer().ok())) {
         window_->shared_memory = std::move(*segment);
         shared_.ticket = window_->shared_memory.ticket();
       }
@@ -150,9 +156,9 @@ class WindowMaker {
 
   Status map_shared_memory() {
     SharedSegment& memory = window_->shared_memory;
-    if (shared_.ticket.descriptor < 0) return fail(MPI_ERR_NO_MEM, "no shared memory was made");
+    if (shared_.ticket.bytes == 0) return fail(MPI_ERR_NO_MEM, "no shared memory was made");
     if (parent_.rank() != 0) {
-      auto opened = SharedSegment::open(shared_.ticket);
+      auto opened = remote::open_segment_of(parent_, 0, shared_.ticket);
       BULKHEAD_TRY(opened.status());
       memory = std::move(*opened);
     }
@@ -181,6 +187,7 @@ class WindowMaker {
       if (flavor_ == MPI_WIN_FLAVOR_CREATE) {
         region.imports.map_for_good(rank, descriptions_[rank].address, descriptions_[rank].bytes);
       }
+      if (flavor_ == MPI_WIN_FLAVOR_DYNAMIC) region.imports.keep_file_of(rank);
       window_->targets[rank].bytes = descriptions_[rank].bytes;
       window_->targets[rank].unit = descriptions_[rank].unit;
     }

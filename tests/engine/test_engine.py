@@ -6,17 +6,21 @@ from pathlib import Path
 
 import pytest
 
-from harness import TRANSPORT_ENV
+from harness import OWN_NAMESPACES, TRANSPORT_ENV
 
 
-@pytest.mark.parametrize("number, transport", [(signal.SIGSEGV, "shm"), (signal.SIGABRT, "tcp")])
-def test_core_dump_outlasts_the_failure_timeout(bulkhead, tmp_path, number, transport):
+@pytest.mark.parametrize("number, transport, flags", [
+    (signal.SIGSEGV, "shm", ()), (signal.SIGABRT, "tcp", ()),
+    (signal.SIGSEGV, "shm", OWN_NAMESPACES)], ids=["shm", "tcp", "own namespaces"])
+def test_core_dump_outlasts_the_failure_timeout(bulkhead, tmp_path, number, transport, flags):
+    if flags and not bulkhead.has_namespaces():
+        pytest.skip("needs user namespaces")
     if (not Path("/proc/sys/kernel/core_pattern").read_text().startswith("core")
             or resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY):
         pytest.skip("needs core files in the current folder")
     done = bulkhead.mpiexec(
         "-n", 2, "--failure-timeout", "30ms", "--timeout", 100,
-        bulkhead.compile("tests/engine/crash.c"), 400, number.value, cwd=tmp_path,
+        bulkhead.compile("tests/engine/crash.c", *flags), 400, number.value, cwd=tmp_path,
         env={**TRANSPORT_ENV[transport], "BULKHEAD_CORE_LIMIT": "1G"})
     (core,) = tmp_path.glob("core*")
     size = core.stat().st_size

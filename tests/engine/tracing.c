@@ -47,7 +47,11 @@ int main(int argc, char** argv) {
   OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
   OK(MPI_Allreduce(MPI_IN_PLACE, &tries_to_read, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD));
 
+#ifdef TEST_OWN_NAMESPACES
+  CHECK(!tries_to_read); /* The neighbour's pid would be this rank's own. */
+#else
   if (strcmp(argv[1], "as_needed") != 0) CHECK_EQ(tries_to_read, strcmp(argv[1], "allowed") == 0);
+#endif
   CHECK_EQ(tracer, tries_to_read ? getppid() : 0);
   OK(MPI_Finalize());
   return tracer != 0;

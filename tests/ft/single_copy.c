@@ -48,7 +48,7 @@ __attribute__((constructor)) static void prepare_process(void) {
   /* The launcher's first, since it may have bound each rank to its own. */
   cpu_set_t cores, one;
   int core = 0;
-  sched_getaffinity(getppid(), sizeof cores, &cores);
+  if (sched_getaffinity(getppid(), sizeof cores, &cores) != 0) return;
   while (!CPU_ISSET(core, &cores)) core++;
   CPU_ZERO(&one);
   CPU_SET(core, &one);

@@ -85,7 +85,9 @@ static void forked_helper(MPI_File* file) {
   if (rank == 1) before_write = die;
   if (rank == 0) await_death_of(1);
   OK(MPI_File_write_at(*file, 0, &rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+#ifndef TEST_OWN_NAMESPACES /* There the child has ended with its parent's namespace. */
   CHECK(helper > 0 && kill(helper, SIGKILL) == 0);
+#endif
 }
 
 /* On one machine a silent rank is killed, so a second descriptor plays the lock that stays. */

@@ -22,8 +22,9 @@ class Launcher:
 
     def __init__(self):
         self.reader, self.writer = os.pipe()
-        self.variable = (f"_BULKHEAD_REPORTS=1,{self.writer},{os.getpid()},"
-                         f"{os.fstat(self.writer).st_ino},0")
+        pipe = f"/proc/{os.getpid()}/fd/{self.writer}"
+        self.wrapper = ["sh", "-c", f'exec "$@" 9>{pipe}', "sh", "env",
+                        f"_BULKHEAD_REPORTS=1,9,{os.getpid()},{os.fstat(self.writer).st_ino},0"]
 
     def next(self, *kinds):
         """The next record of such a kind, with its value and its text."""
@@ -53,8 +54,8 @@ def waiting(bulkhead, launcher, owner, tmp_path):
     @contextlib.contextmanager
     def start(steps, *flags, **env):
         env = {**bulkhead.env, "DIRECTORY": "saved", "STEPS": steps, "INTERVAL": "100", **env}
-        command = [bulkhead.prefix / "bin/mpiexec", "--timeout", "60", "-n", "3", *flags, "env",
-                   launcher.variable, f"_BULKHEAD_SAVE_SIGNAL={signal.SIGUSR2:d}", owner]
+        command = [bulkhead.prefix / "bin/mpiexec", "--timeout", "60", "-n", "3", *flags,
+                   *launcher.wrapper, f"_BULKHEAD_SAVE_SIGNAL={signal.SIGUSR2:d}", owner]
         with subprocess.Popen(command, env=env, cwd=tmp_path, text=True, stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as job:
             try:
@@ -118,7 +119,7 @@ def test_a_job_that_has_lost_the_directory_does_not_save(bulkhead, owner, waitin
 @pytest.mark.parametrize("options, code", [([], 104), (["--spares", 1, "--copies", 0], 105)])
 def test_a_recovery_that_fails_is_reported(bulkhead, heat, launcher, options, code):
     done = bulkhead.mpiexec("-n", 3, "--inject", "kill:rank=1,call=MPIX_Recovery_commit,nth=2",
-                            "env", launcher.variable, heat, *SMALL, *options)
+                            *launcher.wrapper, heat, *SMALL, *options)
     assert done.returncode != 0
     assert launcher.next("recovery_failed", "finalized")[:2] == ("recovery_failed", code)
 

@@ -47,7 +47,7 @@ static void recovery_works_with_the_heap_exhausted(void) {
 }
 
 static void calls_return_without_descriptors(void) {
-  char path[64];
+  const char* path = "/proc/self/exe";
   MPI_File file;
   MPI_Win win;
   void* base;
@@ -57,7 +57,6 @@ static void calls_return_without_descriptors(void) {
                           MPI_STATUS_IGNORE));
   OK(MPIX_Comm_agree(MPI_COMM_WORLD, &flag));
   check_sum(MPI_COMM_WORLD);
-  snprintf(path, sizeof path, "/proc/%d/exe", (int)getpid());
   if (rank == 0) set_limit(RLIMIT_NOFILE, 0);
   CHECK(MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_RDONLY, MPI_INFO_NULL, &file) != MPI_SUCCESS);
   CHECK(file == MPI_FILE_NULL);

@@ -70,7 +70,7 @@ void JobState::on_report(const Report& report, std::string_view text) {
     case ReportKind::starting:
       job.id = report.job;
       sender.is_wrapped |= sender.pid != 0 && sender.pid != report.value;
-      sender.pid = report.value;
+      if (report.value != 0) sender.pid = report.value;
       sender.in_runtime = sender.is_starting = true;
       note_progress(sender);
       job.starts_begun = std::max(job.starts_begun, ++sender.starts);
@@ -157,6 +157,9 @@ void JobState::on_report(const Report& report, std::string_view text) {
       return;
     case ReportKind::start_timed_out:
       start_has_timed_out_ |= sender.joined;
+      return;
+    case ReportKind::out_of_memory:
+      sender.ran_out_of_memory = true;
       return;
     case ReportKind::spawning:
       has_spawned_ = true;

@@ -51,7 +51,8 @@ struct RankRecord {
   bool dealt_with = false;       // A recovery call has.
   bool stopped = false;          // Its status is the library's or an injection's.
   bool silent = false;
-  Nanoseconds noticed_at = 0;  // When another rank first took it for dead.
+  bool ran_out_of_memory = false;  // The kernel has killed it for that.
+  Nanoseconds noticed_at = 0;      // When another rank first took it for dead.
   std::optional<int> abort_code;
   std::optional<std::string> waits;
   bool leaves_by_choice = false;  // It has called exit without finalizing, or has aborted.

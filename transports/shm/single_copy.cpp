@@ -33,7 +33,7 @@ void ShmLink::withdraw() {
 }
 
 bool ShmLink::prepare_to_read() {
-  if (reading_is_forbidden_) return false;
+  if (reading_is_forbidden_ || engine().node.pid_of(peer.local_rank) == 0) return false;
   // Our program may go off to compute, and then the sender must know to wake us.
   set_backlogged(true);
   notify_peer();
@@ -50,7 +50,8 @@ bool ShmLink::read(const BulkKey& key, Count offset, std::span<std::byte> into) 
   const iovec ours{into.data(), into.size()};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const iovec theirs{reinterpret_cast<void*>(key.address + offset), into.size()};
-  const ssize_t got = process_vm_readv(peer_slot_.pid, &ours, 1, &theirs, 1, 0);
+  const ssize_t got =
+      process_vm_readv(engine().node.pid_of(peer.local_rank), &ours, 1, &theirs, 1, 0);
   if (got < 0 && errno != EFAULT && errno != ENOMEM) reading_is_forbidden_ = true;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   // A sender that is awake will wake our service thread if our program leaves to compute.

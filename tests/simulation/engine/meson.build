@@ -1,6 +1,7 @@
 # The library's own sources, compiled again where they use `engine()`, which here is the running
 # rank's. The simulator's files stand in for these, which use threads or the kernel.
-replaced = ['hold_timer.cpp', 'liveness.cpp', 'lock.cpp', 'segment.cpp', 'service.cpp']
+replaced = ['hold_timer.cpp', 'kill_switch.cpp', 'liveness.cpp', 'lock.cpp', 'segment.cpp',
+  'service.cpp']
 simulated_engine = files('../../../core/base/object.cpp', '../../../core/base/status.cpp',
   '../../../transports/self/self.cpp')
 foreach source : engine_sources
@@ -36,5 +37,5 @@ executable('simulate-engine',
     'program.cpp', 'rank.cpp', 'rest.cpp', 'runtime.cpp', 'segment.cpp', 'system.cpp'),
   link_with: simulated_parts,
   link_args: ['-static-libstdc++', '-Wl,--gc-sections',
-    '-Wl,--wrap=clock_gettime,--wrap=kill,--wrap=sched_yield'],
+    '-Wl,--wrap=clock_gettime,--wrap=sched_yield'],
   kwargs: simulation)

@@ -33,6 +33,7 @@ Result<SharedSegment> SharedSegment::create(std::size_t bytes, Mapping /*mapping
 
 SharedSegment::SharedSegment(SharedSegment&& other) noexcept : base_(other.base_) {}
 SharedSegment::~SharedSegment() = default;
+Descriptor::~Descriptor() = default;
 
 Status SharedSegment::back(std::size_t offset, std::size_t bytes) const {
   if (sim::process().is_short_of_memory()) return {MPI_ERR_NO_MEM};
@@ -61,6 +62,8 @@ void NodeSegment::close() {
   delete memory_;
   *this = {};
 }
+
+void NodeSegment::kill(int /*rank*/) const { sim::violation("a living rank is killed"); }
 
 // The network tells each process at a time of its own.
 void NodeSegment::announce_end(int /*rank*/) const { ++*endings_; }

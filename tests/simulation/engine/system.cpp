@@ -23,7 +23,7 @@ using sim::Event;
 using sim::process;
 using sim::violation;
 
-// The clock, sleeping and killing.
+// The clock, and sleeping.
 
 extern "C" int __wrap_clock_gettime(clockid_t /*clock*/, timespec* time) {
   sim::job().tick();
@@ -37,8 +37,6 @@ extern "C" int __wrap_sched_yield() {
       sim::job().random.pick({microsecond, millisecond, 4 * millisecond, 12 * millisecond}));
   return 0;
 }
-
-extern "C" int __wrap_kill(int /*pid*/, int /*signal*/) { violation("a living rank is killed"); }
 
 void futex_wait(FutexWatch watch, Nanoseconds timeout) {
   if (*watch.word != watch.seen) return;
@@ -70,7 +68,8 @@ void stop_timer(Timer& /*timer*/) {}
 void wake_service_thread() {}
 void wake_service_thread_of(const Peer& /*peer*/) {}
 void HoldTimer::close() {}
-bool thread_name_begins(int /*tid*/, std::string_view /*prefix*/) { return false; }
+ThreadFolder::ThreadFolder(int /*pid*/, int /*tid*/) {}
+bool ThreadFolder::name_begins(std::string_view /*prefix*/) const { return false; }
 
 // The named points are where a death is most likely to matter.
 
