@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/pages.hpp"
 #include "core/config/tuning.hpp"
 #include "core/engine/engine.hpp"
 
@@ -46,14 +45,16 @@ struct Layout {
   static constexpr std::size_t exchange_buffers = 128;
 
   static bool is_small(int processes) { return processes <= Tuning::small_node_ranks; }
+  // To the smallest page size, whatever the machine's: a page of 64 KiB holds 16 small rings.
+  static std::size_t aligned(std::size_t bytes) { return (bytes + 4095) / 4096 * 4096; }
 
   explicit Layout(int processes)
       : data_slots(is_small(processes) ? 256 : 32),
         recovery_slots(is_small(processes) ? 32 : 16),
         cell_bytes(is_small(processes) ? Tuning::shm_buffer_bytes : Tuning::shm_buffer_bytes / 4),
         cells(processes + shared_cells),
-        doorbell_bytes(whole_pages(processes)),
-        ring_bytes(whole_pages(sizeof(RingHeader) + (data_slots + recovery_slots) * sizeof(Slot))),
+        doorbell_bytes(aligned(processes)),
+        ring_bytes(aligned(sizeof(RingHeader) + (data_slots + recovery_slots) * sizeof(Slot))),
         cells_offset(doorbell_bytes + processes * ring_bytes),
         pool_bytes(std::size_t{cell_bytes} * cells),
         area_bytes(cells_offset + pool_bytes + cell_bytes * exchange_buffers) {}
