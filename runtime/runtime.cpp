@@ -10,6 +10,7 @@
 #include "collectives/engine_part.hpp"
 #include "core/base/descriptor_passing.hpp"
 #include "core/base/memory.hpp"
+#include "core/base/memory_check.hpp"
 #include "core/bootstrap/job.hpp"
 #include "core/bootstrap/speak.hpp"
 #include "core/config/settings.hpp"
@@ -160,6 +161,7 @@ Status build_runtime() {
   engine().part<FailurePolicy>()->start();
   start_judging_nodes();
   engine().node.count_cores();
+  check_large_allocations(engine().node.size());
   BULKHEAD_TRY(arm_injection());
   catch_crashes();
   runtime().launcher_timer.activity.start();

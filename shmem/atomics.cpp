@@ -63,14 +63,14 @@ void apply_atomic(Call call, const Instance& instance, const Destination& to, co
                   const AtomicOperands& operands) {
   const Count offset = require_symmetric(call, instance, dest, operands.size);
   require_aligned(call, dest, operands.size);
-  if (!to.is_mapped()) [[unlikely]] {
+  if (to.is_mapped() && operands.size == 8) {
+    atomic_in_place<std::uint64_t>(to.translate(dest, offset), operands);
+  } else if (to.is_mapped()) {
+    atomic_in_place<std::uint32_t>(to.translate(dest, offset), operands);
+  }
+  if (!to.is_mapped() || (operands.old && !to.is_still_mapped())) [[unlikely]] {
     access_by_message(call, to, atomic_as_access(offset, operands), operands.mode);
     return;
-  }
-  if (operands.size == 8) {
-    atomic_in_place<std::uint64_t>(to.translate(dest, offset), operands);
-  } else {
-    atomic_in_place<std::uint32_t>(to.translate(dest, offset), operands);
   }
   if (operands.operation != Atomic::load) to.wake_watchers();
   if (operands.old) after_load(instance);

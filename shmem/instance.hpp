@@ -38,6 +38,8 @@ struct Instance final : Component {
   SymmetricHeader* header = nullptr;
   // Each PE's symmetric memory, while that is mapped here and the PE lives.
   std::unique_ptr<std::atomic<std::byte*>[]> mapped;
+  // By PE: the program has a pointer from `shmem_ptr`, so that memory must outlive its PE.
+  std::unique_ptr<std::atomic<bool>[]> is_lent;
 
   Count heap_checked = 0;  // Every machine had room for so much of the heap.
   remote::Region region;

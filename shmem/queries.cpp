@@ -44,7 +44,9 @@ void* pointer_to(Call call, const void* address, int pe) {
   const Count offset = symmetric_offset(instance, address, 1);
   if (pe < 0 || pe >= instance.size || offset == not_symmetric) return nullptr;
   const Destination to(call, instance, SHMEM_CTX_DEFAULT, pe);
-  return to.is_mapped() ? to.translate(address, offset) : nullptr;
+  // Of this and `Instance::on_death`, at least one sees the other's store.
+  if (!instance.is_lent[pe].load()) instance.is_lent[pe].store(true);
+  return instance.mapped[pe].load() ? to.translate(address, offset) : nullptr;
 }
 
 }  // namespace bulkhead::shmem

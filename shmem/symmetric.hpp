@@ -64,6 +64,12 @@ class Destination {
   int pe() const { return pe_; }
   // If not, it is reached by message, or is dead.
   bool is_mapped() const { return memory_ != nullptr; }
+  // After a load. If not, the PE has died meanwhile, and the load may have met the empty pages that
+  // take the place of its memory.
+  bool is_still_mapped() const {
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return instance_.mapped[pe_].load(std::memory_order_relaxed) != nullptr;
+  }
   std::byte* translate(const void* address, Count offset) const {
     return pe_ == instance_.me ? static_cast<std::byte*>(const_cast<void*>(address))
                                : memory_ + offset;

@@ -90,8 +90,8 @@ void get(Call call, shmem_ctx_t ctx, void* dest, const void* source, size_t byte
   }
   if (from.is_mapped()) [[likely]] {
     remote::copy_bytes(dest, from.translate(source, offset), bytes);
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return after_load(instance);
+    if (from.is_still_mapped()) [[likely]]
+      return after_load(instance);
   }
   const auto size = static_cast<Count>(bytes);
   access_by_message(call, from, {Opcode::get, {offset, nullptr, size}, {}, Data::raw(dest, size)},
@@ -122,9 +122,11 @@ void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, Str
     return copy_strided(dest, source, strides);
   const Count offset =
       require_symmetric(call, instance, source, strides.source, strides.count, strides.size);
-  if (!from.is_mapped())
-    return access_strided_by_message(call, from, Opcode::get, offset, dest, strides);
-  copy_strided(dest, from.translate(source, offset), strides);
+  if (from.is_mapped()) {
+    copy_strided(dest, from.translate(source, offset), strides);
+    if (from.is_still_mapped()) return;
+  }
+  access_strided_by_message(call, from, Opcode::get, offset, dest, strides);
 }
 
 // Messages to one PE take effect in order anyway.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "core/base/memory_check.hpp"
 #include "core/base/reserve.hpp"
 
 namespace bulkhead {
@@ -22,15 +23,25 @@ constexpr std::size_t incoming_reserve_bytes = 1 << 20;
 
 bool vetoed() { return allocation_veto && allocation_veto(); }
 
+// Recovery takes its chance, since it would end the process if it were refused.
+void* unless_too_large(void* block, std::size_t bytes) {
+  if (!block || reserve_scopes > 0 || block_fits(block, bytes)) [[likely]]
+    return block;
+  std::free(block);
+  return nullptr;
+}
+
 void* allocate(std::size_t bytes) noexcept {
   void* block = vetoed() ? nullptr : std::malloc(std::max<std::size_t>(bytes, 1));
+  block = unless_too_large(block, bytes);
   return block || reserve_scopes == 0 ? block : reserves.recovery.take(bytes);
 }
 
 void* allocate(std::size_t bytes, std::align_val_t alignment) noexcept {
   void* block = nullptr;
   const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof block);
-  return vetoed() || posix_memalign(&block, boundary, bytes) != 0 ? nullptr : block;
+  if (vetoed() || posix_memalign(&block, boundary, bytes) != 0) return nullptr;
+  return unless_too_large(block, bytes);
 }
 
 void* or_throw(void* block) { return block ? block : throw std::bad_alloc(); }

@@ -11,6 +11,8 @@
 namespace bulkhead {
 namespace {
 
+constexpr Count largest_limit = Count{1} << 62;  // Version 1 writes none as a larger number.
+
 // Removes the text up to the first `separator`, and gives it.
 std::string_view take_field(std::string_view& text, char separator) {
   const std::string_view field = text.substr(0, text.find(separator));
@@ -32,7 +34,7 @@ std::optional<std::string_view> own_group(std::string_view lines, std::string_vi
 }
 
 // The least that `limit_in(folder, is_version_2)` gives, for this process's groups and all that
-// enclose them. In a container only the outer folders may exist.
+// enclose them, from the inside out. In a container only the outer folders may exist.
 template <class LimitIn>
 Count tightest_limit(const char* root, const char* controller, LimitIn limit_in) {
   const KernelFile membership("%s/proc/self/cgroup", root);
@@ -56,16 +58,41 @@ Count number_in(const char* folder, const char* name, Count otherwise) {
   return KernelFile("%s/%s", folder, name).number_after("", otherwise);
 }
 
-// Cached files count as free, since the kernel drops them before it kills.
+// Cached files, and the kernel's own caches, count as free: it drops them before it kills. Version
+// 1 does not tell those from the rest of the kernel's memory.
 Count memory_left_in(const char* folder, bool is_version_2) {
   const Count limit =
       number_in(folder, is_version_2 ? "memory.max" : "memory.limit_in_bytes", INT64_MAX);
-  if (limit == INT64_MAX) return limit;
+  if (limit > largest_limit) return INT64_MAX;
   Count used = number_in(folder, is_version_2 ? "memory.current" : "memory.usage_in_bytes", 0);
   const KernelFile statistics("%s/memory.stat", folder);
   used -= statistics.number_after(is_version_2 ? "\ninactive_file" : "\ntotal_inactive_file", 0);
   used -= statistics.number_after(is_version_2 ? "\nactive_file" : "\ntotal_active_file", 0);
+  used -= is_version_2 ? statistics.number_after("\nslab_reclaimable", 0)
+                       : number_in(folder, "memory.kmem.usage_in_bytes", 0);
   return limit - std::max<Count>(used, 0);
+}
+
+// Version 1 limits the sum of memory and swap.
+Count swap_left_in(const char* folder, bool is_version_2) {
+  if (is_version_2) {
+    return number_in(folder, "memory.swap.max", INT64_MAX) -
+           number_in(folder, "memory.swap.current", 0);
+  }
+  const Count limit = number_in(folder, "memory.limit_in_bytes", INT64_MAX);
+  if (limit > largest_limit) return INT64_MAX;
+  if (number_in(folder, "memory.swappiness", 1) == 0) return 0;
+  const Count both = number_in(folder, "memory.memsw.limit_in_bytes", INT64_MAX);
+  if (both > largest_limit) return INT64_MAX;
+  const Count swapped = number_in(folder, "memory.memsw.usage_in_bytes", 0) -
+                        number_in(folder, "memory.usage_in_bytes", 0);
+  return both - limit - swapped;
+}
+
+// -1 for a group that leaves the control of memory to an enclosing one.
+Count kills_in(const char* folder, bool is_version_2) {
+  const KernelFile events("%s/%s", folder, is_version_2 ? "memory.events" : "memory.oom_control");
+  return events.number_after("\noom_kill ", -1);
 }
 
 Count cores_in(const char* folder, bool is_version_2) {
@@ -81,9 +108,20 @@ Count cores_in(const char* folder, bool is_version_2) {
 
 Count available_memory(const char* root) {
   const KernelFile machine("%s/proc/meminfo", root);
-  const Count in_machine = 1024 * (machine.number_after("MemAvailable:", INT64_MAX / 2048) +
-                                   machine.number_after("SwapFree:", 0));
-  return std::max<Count>(std::min(in_machine, tightest_limit(root, "memory", memory_left_in)), 0);
+  const Count memory = std::min(1024 * machine.number_after("MemAvailable:", largest_limit / 1024),
+                                tightest_limit(root, "memory", memory_left_in));
+  Count swap = 1024 * machine.number_after("SwapFree:", 0);
+  if (swap > 0) swap = std::min(swap, tightest_limit(root, "memory", swap_left_in));
+  return std::max<Count>(memory + swap, 0);
+}
+
+Count kills_for_memory(const char* root) {
+  Count kills = -1;
+  tightest_limit(root, "memory", [&](const char* folder, bool is_version_2) {
+    if (kills < 0) kills = kills_in(folder, is_version_2);
+    return kills;
+  });
+  return std::max<Count>(kills, 0);
 }
 
 int cores_in_quota(const char* root) {

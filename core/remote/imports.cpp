@@ -43,7 +43,9 @@ void Imports::keep_file_of(int rank) {
   const Peer& peer = *members_[rank].peer;
   if (peer.local_rank < 0 || remote_memory().file_of(peer).descriptor() >= 0) return;
   SharedSegment file = open_file_of(rank);
-  if (peer.alive() && file.descriptor() >= 0) remote_memory().file_of(peer) = std::move(file);
+  if (!peer.alive() || file.descriptor() < 0) return;
+  remote_memory().file_of(peer) = std::move(file);
+  engine().node.own_slot().maps_windows.store(true);
 }
 
 std::optional<std::byte*> Imports::map(int rank, const SharedSegment& file, Count low, Count high) {
@@ -54,6 +56,7 @@ std::optional<std::byte*> Imports::map(int rank, const SharedSegment& file, Coun
     pages.reset(new (std::nothrow) ImportedPages[ExportTable::capacity]);
     if (!pages) return std::nullopt;
     table->is_importer(members_.own_rank()) = true;
+    engine().node.own_slot().maps_windows.store(true);
   }
   for (int index = std::min<int>(table->used, ExportTable::capacity); index-- > 0;) {
     const Count bytes = table->entries[index].bytes;

@@ -27,6 +27,8 @@ class Imports {
   // Where the member's address 0 would be here. It holds until the engine lock is released.
   std::optional<std::byte*> find(int rank, const Access& access);
 
+  void let_go_of(int rank) { pages_[rank].reset(); }
+
  private:
   SharedSegment open_file_of(int rank) const;
   std::optional<std::byte*> map(int rank, const SharedSegment& file, Count low, Count high);

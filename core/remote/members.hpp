@@ -18,6 +18,7 @@ struct Member {
   bool uses_messages = false;   // `Channels` has opened a channel to it.
   bool is_listed = false;       // `Flushes` has it in its list of accessed targets.
   bool is_unflushed = false;
+  bool is_lent = false;  // The program may hold a pointer into `memory`.
 };
 
 class Members {

@@ -44,6 +44,10 @@ void Region::on_death(Peer& peer) {
   if (rank == MPI_UNDEFINED) return;
   channels.close(rank, MPIX_ERR_PROC_FAILED);
   locks.prompt_waiters();
+  if (is_accessed_without_lock || members[rank].is_lent) return;
+  members.set_memory(rank, nullptr);
+  segments.let_go_of(rank);
+  imports.let_go_of(rank);
 }
 
 void Region::on_revoke(Communicator& comm) {

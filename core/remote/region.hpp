@@ -39,6 +39,11 @@ class Region final : private Component, private Task {
   void stop_serving();
   bool is_serving() const { return is_serving_ && !members.comm().revoked(); }
 
+  // A dead member's pages count against the job's memory limit until no process maps them. So they
+  // are unmapped at its death, unless they are lent. An owner that accesses them without the engine
+  // lock sets this, and calls `segments.let_go_of` itself.
+  bool is_accessed_without_lock = false;
+
   Members members;
   Segments segments{members};
   // As a target.

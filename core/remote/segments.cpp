@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "core/base/pages.hpp"
 #include "core/config/settings.hpp"
-#include "core/engine/lock.hpp"
+#include "core/engine/engine.hpp"
 #include "core/remote/export_table.hpp"
 
 namespace bulkhead::remote {
@@ -63,7 +64,23 @@ void Segments::map(int rank, const SharedSegment::Ticket& ticket, bool holds_mem
   segment->exclude_from_core_files();
   members_[rank].tables = segment->base();
   if (holds_memory) members_.set_memory(rank, segment->base() + table_bytes_);
+  if (holds_memory) engine().node.own_slot().maps_windows.store(true);
   neighbours_.push_back(std::move(*segment));
+}
+
+// Mapping any part of a segment keeps all of its pages. Punching them out would show zeros to a
+// rank that does not know of the death yet.
+void Segments::let_go_of(int rank) {
+  const auto segment = std::ranges::find(neighbours_, members_[rank].tables, &SharedSegment::base);
+  if (segment == neighbours_.end() || segment->ticket().bytes == table_bytes_) return;
+  const std::size_t bytes = segment->ticket().bytes;
+  void* const copy = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (copy == MAP_FAILED) return;
+  std::memcpy(copy, segment->base(), table_bytes_);
+  if (mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, segment->base()) == MAP_FAILED) {
+    munmap(copy, bytes);
+  }
 }
 
 }  // namespace bulkhead::remote

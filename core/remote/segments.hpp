@@ -35,6 +35,9 @@ class Segments {
   // Maps another member's segment if it can, and enters it in that member's row.
   void map(int rank, const SharedSegment::Ticket& ticket, bool holds_memory);
 
+  // Puts private memory in place of a dead member's segment, with a copy of its tables only.
+  void let_go_of(int rank);
+
  private:
   Members& members_;
   std::size_t table_bytes_;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "core/base/memory_check.hpp"
 #include "core/remote/shareable.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/globals.hpp"
@@ -15,6 +16,11 @@ std::size_t alignment_from(const Info& hints) {
   const std::string* text = hints.find("mpi_minimum_memory_alignment");
   const std::size_t asked = text ? std::strtoull(text->c_str(), nullptr, 10) : 0;
   return std::has_single_bit(asked) ? std::max(asked, cache_line) : cache_line;
+}
+
+void release_block(void* block, std::size_t bytes, bool is_shareable) {
+  if (is_shareable) return remote::free_shareable(block, bytes);
+  std::free(block);
 }
 
 }  // namespace
@@ -34,6 +40,13 @@ Status alloc_mem(Count size, const Info& info, void*& baseptr) {
   if (!memory && posix_memalign(&memory, alignment, bytes) != 0) {
     return fail(MPI_ERR_NO_MEM, "there is no room for %ld bytes", size);
   }
+  if (!block_fits(memory, bytes)) {
+    release_block(memory, bytes, entry.mapped().shareable);
+    return fail(MPI_ERR_NO_MEM,
+                "%ld KiB is more than the memory that is left. Ask for less, or raise the job's "
+                "memory limit",
+                size >> 10);
+  }
   baseptr = entry.key() = memory;
   environment_globals.user_blocks.insert(std::move(entry));
   return {};
@@ -43,11 +56,7 @@ Status free_mem(void* base) {
   if (!base) return {};
   const auto entry = environment_globals.user_blocks.extract(base);
   if (!entry) return fail(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem, or was already freed", base);
-  if (entry.mapped().shareable) {
-    remote::free_shareable(base, entry.mapped().bytes);
-  } else {
-    std::free(base);
-  }
+  release_block(base, entry.mapped().bytes, entry.mapped().shareable);
   return {};
 }
 

@@ -165,6 +165,7 @@ class WindowMaker {
     std::byte* next = memory.base();
     for (int rank = 0; rank < parent_.size(); ++rank) {
       window_->region.members.set_memory(rank, next);
+      window_->region.members[rank].is_lent = true;
       next += padded(descriptions_[rank].bytes);
     }
     base_ = window_->region.members[parent_.rank()].memory;
@@ -291,6 +292,11 @@ Status win_shared_query(Window& win, int rank, Count& size, Count& disp_unit, vo
     if (!win.has_member(rank)) rank = win.comm().rank();
   }
   if (!win.has_member(rank)) return win.bad_rank(rank);
+  remote::Member& member = win.region.members[rank];
+  if (member.tables && !member.memory && member.peer->dead()) {
+    return win.region.members.explain(MPIX_ERR_PROC_FAILED, rank);
+  }
+  member.is_lent = true;
   size = reachable(rank);
   disp_unit = win.targets[rank].unit;
   // In a contiguous window even an empty part has its place.

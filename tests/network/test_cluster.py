@@ -6,6 +6,7 @@ import pytest
 
 from harness import ROOT, TESTS
 from peers import find_prterun
+from slurm_scripts import run_on_cluster
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="ci/cluster needs root")
 
@@ -163,3 +164,10 @@ def test_tcp_beside_rdma_hardware_warns_once(solve, answer):
 def test_hosts_without_a_network_transport_are_refused(solve):
     output = solve(0, "true", per_node=1, env={"BULKHEAD_TRANSPORTS": "shm"})
     assert re.search(r"No transport reaches rank \d on n\d", output)
+
+
+def test_a_rank_without_unix_sockets_in_a_job_of_two_hosts(bulkhead, tmp_path):
+    output = run_on_cluster(
+        bulkhead, tmp_path, 2, "srun --mpi=pmix --no-kill -N2 -n4 -O $program exits",
+        program=bulkhead.compile("tests/engine/isolated.c"), NO_SOCKET=1)
+    assert output == "1 1 2 2 share, 3 left\n"

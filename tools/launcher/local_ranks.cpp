@@ -8,6 +8,7 @@
 #include "core/config/words.hpp"
 #include "core/report/abort.hpp"
 #include "tools/launcher/descendants.hpp"
+#include "tools/launcher/memory_kills.hpp"
 #include "tools/launcher/other_mpis.hpp"
 #include "tools/launcher/pmix_server.hpp"
 #include "tools/launcher/rank_environment.hpp"
@@ -64,6 +65,7 @@ class LocalRanks final : public Ranks {
   void prepare(Poller& poller) override {
     tend_jobs();
     server_.prepare(poller);
+    memory_kills_.prepare(poller);
     if (monotonic_now() < next_reports_) {
       poller.wake_by(next_reports_);
     } else {
@@ -89,6 +91,9 @@ class LocalRanks final : public Ranks {
     if (!entry) return;
     take_reports();
     take_output_of(entry.mapped());
+    RankRecord& process = job_state_.processes()[entry.mapped()];
+    const bool has_other_cause = process.silent || (has_killed_all_ && process.noticed_at == 0);
+    process.ran_out_of_memory = !has_other_cause && memory_kills_.explain(wait_status);
     job_state_.on_end(entry.mapped(), wait_status);
   }
 
@@ -100,6 +105,7 @@ class LocalRanks final : public Ranks {
   }
 
   void kill_all(bool fences) override {
+    has_killed_all_ = true;
     signal(SIGKILL);
     if (fences && running_.empty()) signal_descendants(SIGKILL);
   }
@@ -249,6 +255,8 @@ class LocalRanks final : public Ranks {
   const Topology& topology_ = local_machine().topology;
   PmixServer& server_ = local_machine().server;
   ReportPipe reports_;
+  MemoryKills memory_kills_;
+  bool has_killed_all_ = false;
   std::string unread_reports_;
   std::map<int, LiveJob> jobs_;
   std::map<pid_t, int> running_;

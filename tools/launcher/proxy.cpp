@@ -9,6 +9,7 @@
 #include "core/config/words.hpp"
 #include "tools/launcher/binding.hpp"
 #include "tools/launcher/control_client.hpp"
+#include "tools/launcher/memory_kills.hpp"
 #include "tools/launcher/paced_input.hpp"
 #include "tools/launcher/rank_environment.hpp"
 #include "tools/launcher/relay.hpp"
@@ -63,6 +64,7 @@ class Proxy {
         poller.watch(source, POLLIN, [this] { pass_on(); });
       }
       if (input_ && child_ != 0) input_->prepare(poller);
+      memory_kills_.prepare(poller);
       poller.wait();
     }
     _exit(0);  // The control thread may be running.
@@ -85,6 +87,7 @@ class Proxy {
       if (child != child_) continue;
       if (WIFEXITED(status) || WIFSIGNALED(status)) child_ = 0;
       pass_on();
+      if (child_ == 0 && memory_kills_.explain(status)) report(ReportKind::out_of_memory, 0, "");
       report(ReportKind::wait_status, status, "");
     }
   }
@@ -144,6 +147,7 @@ class Proxy {
   const pid_t launchers_group_ = getpgrp();  // The one that the launcher signals.
   std::optional<ControlClient> control_;
   ReportPipe reports_;
+  MemoryKills memory_kills_;
   std::optional<InputReceiver> input_;
   Descriptor output_;
   Descriptor errors_;

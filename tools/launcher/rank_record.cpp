@@ -72,6 +72,9 @@ int RankRecord::failure_status() const {
 std::string RankRecord::cause_of_end() const {
   if (!wait_status) return silent ? "fell silent and was declared dead" : "was lost";
   if (abort_code) return "aborted with code " + std::to_string(*abort_code);
+  if (ran_out_of_memory && !silent) {
+    return "was killed by " + signal_text(SIGKILL) + " from the kernel's out-of-memory killer";
+  }
   if (const int number = signal()) {
     if (silent) return "fell silent and was killed";
     return "was killed by " + signal_text(number) +
