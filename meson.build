@@ -73,8 +73,9 @@ one_unit = {
 # Each folder adds its static libraries to `parts`.
 parts = []
 foreach folder : [
-  'core/base', 'core/config', 'core/bootstrap', 'core/report', 'core/inject', 'core/datatype',
-  'core/node', 'core/engine', 'core/p2p', 'core/remote', 'transports/self', 'transports/shm',
+  'core/base', 'core/config', 'core/bootstrap', 'core/report', 'core/inject', 'core/gpu',
+  'core/datatype', 'core/node', 'core/engine', 'core/staging', 'core/p2p', 'core/remote',
+  'transports/self', 'transports/shm',
   'transports/network', 'transports/tcp', 'transports/ucx', 'ft', 'ft/detector', 'ft/heartbeat',
   'collectives', 'runtime', 'mpi', 'shmem', 'recovery',
 ]
@@ -91,6 +92,10 @@ library = shared_library('mpi_abi',
   link_depends: exports,
   soversion: 1,
   install: true)
+
+# The library loads it from its own folder; see core/gpu/discovery.hpp.
+shared_module('bulkhead_marker', 'core/gpu/marker.c', link_args: '-nostdlib', install: true,
+  override_options: ['b_sanitize=none', 'b_coverage=false'])
 
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(name: 'bulkhead', description: 'Fault-tolerant MPI and OpenSHMEM',

@@ -19,7 +19,7 @@ void bcast_by_tree(Plan& plan, const Subgroup& group, Data data, int root) {
 // and nobody sends more than the buffer's size.
 void bcast_by_ring(Plan& plan, const Subgroup& group, Data data, int root) {
   const int others = group.size - 1;
-  const Data packed = data.layout ? Data::raw(plan.scratch(data.bytes), data.bytes) : data;
+  const Data packed = data.is_plain() ? data : Data::raw(plan.scratch(data.bytes), data.bytes);
   const Count block_bytes = (data.bytes + others - 1) / others;
   const auto member = [&](int index) { return group[group.after(root, 1 + index % others)]; };
   const auto block = [&](int index) {

@@ -14,8 +14,10 @@ namespace {
 CollectiveBuffer* buffer_without_plan(Communicator& comm, const SharedTask& task) {
   const auto* state = comm.attachment<CollectiveState>();
   CollectiveBuffer* buffer = state ? state->idle_buffer() : nullptr;
-  if (!buffer || task.in.bytes > Tuning::shared_small_to || failure_of(comm) != MPI_SUCCESS)
+  if (!buffer || task.in.bytes > Tuning::shared_small_to || task.in.on_gpu || task.out.on_gpu ||
+      failure_of(comm) != MPI_SUCCESS) {
     return nullptr;
+  }
   const Algorithm algorithm =
       choose_algorithm(task.collective, buffer->size(), task.bytes, {.shared = true});
   return algorithm == Algorithm::shared ? buffer : nullptr;

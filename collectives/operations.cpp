@@ -45,21 +45,21 @@ Status refuse_sizes(const Plan& plan) {
   return calls_are_checked() ? Status{} : explain_collective(plan.comm(), MPI_ERR_TRUNCATE);
 }
 
-// A reduction's buffers in packed form.
+// A reduction's buffers in packed form, and in host memory.
 class PackedReduction {
  public:
   PackedReduction(Plan& plan, const Reduction& reduction) : plan_(plan), reduction_(reduction) {}
 
   const std::byte* input(Count count) const {
     const Data in = Data::of(reduction_.in, count, reduction_.type);
-    if (!in.layout) return in.base;
+    if (in.is_plain()) return in.base;
     std::byte* const packed = plan_.scratch(in.bytes);
     plan_.copy(in, Data::raw(packed, in.bytes));
     return packed;
   }
   std::byte* output(Count count) {
     out_ = Data::of(reduction_.out, count, reduction_.type);
-    packed_out_ = out_.layout ? Data::raw(plan_.scratch(out_.bytes), out_.bytes) : out_;
+    packed_out_ = out_.is_plain() ? out_ : Data::raw(plan_.scratch(out_.bytes), out_.bytes);
     return packed_out_.base;
   }
   Operands operands(bool gets_result = true) {

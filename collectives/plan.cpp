@@ -6,6 +6,7 @@
 #include "collectives/any_shared_operation.hpp"
 #include "collectives/communicator_state.hpp"
 #include "collectives/engine_part.hpp"
+#include "core/staging/copy.hpp"
 
 namespace bulkhead {
 
@@ -79,7 +80,10 @@ void Plan::copy(Data from, Data to) {
   if (from.bytes == 0 || (from.base == to.base && from.layout == to.layout)) return;
   hold(from);
   hold(to);
-  instructions_.push_back({.opcode = Opcode::copy, .data = to, .source = from});
+  const bool uses_gpu = from.on_gpu || to.on_gpu;
+  if (uses_gpu && !gpu_copy_) gpu_copy_ = std::make_unique<staging::GpuCopy>();
+  instructions_.push_back(
+      {.opcode = uses_gpu ? Opcode::gpu_copy : Opcode::copy, .data = to, .source = from});
 }
 
 void Plan::call(Ref<Action> action) {
@@ -129,11 +133,29 @@ void Plan::receive_and_combine(Partner from, Side side, Operands operands) {
 void Plan::share(const SharedTask& task, Algorithm algorithm) {
   BULKHEAD_CHECK(form_ != Form::persistent);
   end_round();
+  if (task.in.on_gpu || task.out.on_gpu) [[unlikely]]
+    return share_through_host(task, algorithm);
   hold(task.in);
   hold(task.out);
   if (shared_count_ == shared_.size()) shared_.push_back(std::make_unique<AnySharedOperation>());
   shared_[shared_count_]->assign(task, algorithm);
   instructions_.push_back({.opcode = Opcode::share, .index = static_cast<int>(shared_count_++)});
+}
+
+// The other members may have host buffers, so the algorithm cannot change. Reductions never come
+// here: their operands are packed beforehand.
+void Plan::share_through_host(SharedTask task, Algorithm algorithm) {
+  const Data in = task.in;
+  const Data out = task.out;
+  const bool is_bcast = task.is(Collective::bcast);
+  const bool is_bcast_root = is_bcast && task.root == task.buffer->own_rank();
+  if (in.on_gpu) task.in = Data::raw(scratch(in.bytes), in.bytes);
+  if (out.on_gpu) task.out = is_bcast ? task.in : Data::raw(scratch(out.bytes), out.bytes);
+  // All of the output is copied back, so the member's own block must be in it.
+  task.copies_own_block = !is_bcast;
+  if (!is_bcast || is_bcast_root) copy(in, task.in);
+  share(task, algorithm);
+  if (!is_bcast_root) copy(task.out, out);
 }
 
 Status give_up_collective(Communicator& comm) {

@@ -20,6 +20,9 @@ namespace bulkhead {
 class AnySharedOperation;
 class SharedOperation;
 struct SharedTask;
+namespace staging {
+class GpuCopy;
+}
 
 enum class Form : std::uint8_t { blocking, nonblocking, persistent };
 
@@ -105,7 +108,16 @@ class Plan final : public Request, private Task, private RequestListener {
  private:
   class ReducingReceive;
 
-  enum class Opcode : std::uint8_t { send, receive, copy, combine, call, share, end_round };
+  enum class Opcode : std::uint8_t {
+    send,
+    receive,
+    copy,
+    gpu_copy,
+    combine,
+    call,
+    share,
+    end_round
+  };
 
   struct Instruction {
     Opcode opcode;
@@ -118,6 +130,8 @@ class Plan final : public Request, private Task, private RequestListener {
   };
 
   void hold(const Data& data);
+  void share_through_host(SharedTask task, Algorithm algorithm);
+  bool advance_gpu_copy(const Instruction& instruction);
   void run() override;
   void advance();
   // False if the instruction must be tried again later.
@@ -138,7 +152,8 @@ class Plan final : public Request, private Task, private RequestListener {
   std::vector<std::unique_ptr<Send>> sends_;
   std::vector<std::unique_ptr<ReducingReceive>> receives_;
   std::vector<std::unique_ptr<AnySharedOperation>> shared_;
-  Action* condition_ = nullptr;  // One of `actions_`.
+  std::unique_ptr<staging::GpuCopy> gpu_copy_;  // Made with the first instruction that needs it.
+  Action* condition_ = nullptr;                 // One of `actions_`.
   std::optional<Reducer> reducer_;
   Scratch scratch_;
 

@@ -7,6 +7,7 @@
 #include "core/engine/wait.hpp"
 #include "core/inject/inject.hpp"
 #include "core/report/trace.hpp"
+#include "core/staging/copy.hpp"
 
 namespace bulkhead {
 
@@ -65,6 +66,10 @@ void Plan::advance() {
   }
   if (failure_ != MPI_SUCCESS) abort_transfers();
   advancing_ = false;
+  if (gpu_copy_ && gpu_copy_->is_running()) [[unlikely]] {
+    if (failure_ != MPI_SUCCESS) gpu_copy_->stop();
+    if (failure_ == MPI_SUCCESS || !gpu_copy_->advance()) return schedule_poll(*this);
+  }
   if (transfers_pending_ == 0 && (failure_ != MPI_SUCCESS || next_ == instructions_.size()))
     finish();
 }
@@ -82,6 +87,8 @@ bool Plan::perform(const Instruction& instruction) {
       copy_data(instruction.source, instruction.data,
                 std::min(instruction.source.bytes, instruction.data.bytes));
       return true;
+    case Opcode::gpu_copy:
+      return advance_gpu_copy(instruction);
     case Opcode::combine:
       if (reducer_->is_user_code() && this_thread.is_service) {
         schedule_on_program_thread(*this);
@@ -124,6 +131,16 @@ void Plan::post_receive(const Instruction& instruction) {
   ++transfers_pending_;
   receive.post(instruction.data, {comm(), instruction.index, tag_, instruction.channel});
   if (receive.in_flight()) awaited_ = receive.awaited();
+}
+
+[[gnu::noinline]] bool Plan::advance_gpu_copy(const Instruction& instruction) {
+  const Data& from = instruction.source;
+  const Data& to = instruction.data;
+  truncated_ |= from.bytes > to.bytes;
+  if (!gpu_copy_->is_running()) gpu_copy_->start(from, to, std::min(from.bytes, to.bytes));
+  if (!gpu_copy_->advance()) return false;
+  failure_ = gpu_copy_->status().code;
+  return true;
 }
 
 bool Plan::advance_shared(SharedOperation& operation) {

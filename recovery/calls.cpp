@@ -1,5 +1,6 @@
 // The kit's state hangs on the program's communicator, and moves to the new one at each repair.
 #include "core/base/memory.hpp"
+#include "core/gpu/errors.hpp"
 #include "core/report/journal.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/attributes.hpp"
@@ -111,6 +112,7 @@ Status recovery_restore(Communicator& comm, Count& version) {
   PhaseTimer timer;
   const Status status = (*kit)->store.restore(version);
   timer.record("restore");
+  if (status.code == MPI_ERR_NO_MEM || gpu::is_error(status.code)) comm.abandon_collective();
   return status;
 }
 

@@ -1,5 +1,7 @@
 #include "recovery/piece.hpp"
 
+#include "core/staging/host_copy.hpp"
+
 namespace bulkhead::kit {
 namespace {
 
@@ -23,7 +25,7 @@ void Piece::resize(Count size) {
   size_ = size;
 }
 
-void Piece::pack(const ProtectedBuffers& buffers) {
+Status Piece::pack(const ProtectedBuffers& buffers) {
   const auto count = static_cast<Count>(buffers.size());
   Count total = table_size(count);
   for (const auto& [id, buffer] : buffers) {
@@ -36,9 +38,11 @@ void Piece::pack(const ProtectedBuffers& buffers) {
   for (const auto& [id, buffer] : buffers) {
     const PieceEntry entry{id, buffer.data.bytes};
     std::memcpy(bytes_.get() + table_size(index++), &entry, sizeof entry);
-    buffer.data.read(0, entry.length, bytes_.get() + offset);
+    BULKHEAD_TRY(
+        copy_any_memory(buffer.data, Data::raw(bytes_.get() + offset, entry.length), entry.length));
     offset += entry.length;
   }
+  return {};
 }
 
 std::span<const std::byte> Piece::find(int id) const {

@@ -26,7 +26,7 @@ class Piece {
   Data data() const { return Data::raw(bytes_.get(), size_); }
   Count size() const { return size_; }
 
-  void pack(const ProtectedBuffers& buffers);
+  Status pack(const ProtectedBuffers& buffers);
   // Checks the layout, since a piece may come from a file.
   std::span<const std::byte> find(int id) const;
 

@@ -12,6 +12,7 @@
 #include "core/p2p/receive.hpp"
 #include "core/p2p/send.hpp"
 #include "core/report/journal.hpp"
+#include "core/staging/host_copy.hpp"
 #include "recovery/globals.hpp"
 #include "recovery/placement.hpp"
 
@@ -265,7 +266,7 @@ Status Store::build_next() {
   std::erase_if(next_.pieces,
                 [&](const auto& old) { return !is_kept_here(membership_.rank_of(old.first)); });
   Piece& own = next_.pieces[membership_.own_first_rank()];
-  own.pack(buffers_);
+  BULKHEAD_TRY(own.pack(buffers_));
 
   BULKHEAD_TRY(share_sizes(own.size(), next_.sizes, next_.version));
   if (!options_.directory.empty()) BULKHEAD_TRY(archive_.follow_repair());
@@ -395,7 +396,11 @@ Status Store::restore(Count& version) {
   if (!(flags & buffers_fit)) {
     return fail(MPI_ERR_TRUNCATE, "another rank's buffer has another size than in the checkpoint");
   }
-  fill_buffers();
+  if (const Status filled = fill_buffers(); !filled.ok()) {
+    // A GPU has failed, after the agreement. Nobody must wait for this rank.
+    membership_.inner().abandon_collective();
+    return filled;
+  }
   timer.record("restored", version, from_disk);
   return {};
 }
@@ -409,11 +414,13 @@ Status Store::check_buffers_fit(const Checkpoint& checkpoint) const {
   return {};
 }
 
-void Store::fill_buffers() const {
+Status Store::fill_buffers() const {
   for (const auto& [id, buffer] : buffers_) {
     const auto saved = current_.find(membership_.own_first_rank(), id);
-    if (!saved.empty()) buffer.data.write(0, std::ssize(saved), saved.data());
+    const Count size = std::ssize(saved);
+    BULKHEAD_TRY(copy_any_memory(Data::raw(saved.data(), size), buffer.data, size));
   }
+  return {};
 }
 
 Status Store::check_spread() const {

@@ -48,7 +48,7 @@ class Store {
   Status build_next();
   Status gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome);
   Status check_buffers_fit(const Checkpoint& checkpoint) const;
-  void fill_buffers() const;
+  Status fill_buffers() const;
 
   Membership& membership_;
   const Options& options_;

@@ -24,6 +24,7 @@
 #include "core/report/journal.hpp"
 #include "core/report/report.hpp"
 #include "core/report/report_format.hpp"
+#include "core/staging/gpus.hpp"
 #include "ft/finalize.hpp"
 #include "ft/heartbeat/heartbeat.hpp"
 #include "ft/heartbeat/interjob_detector.hpp"
@@ -89,6 +90,7 @@ std::size_t reserve_bytes() {
 void build_engine() {
   engine().start(job().id, job().rank, job().node_of_rank, job().hosts);
   engine().add_part<PointToPoint>();
+  engine().add_part<staging::Gpus>();
   engine().add_part<ft::Ulfm>();
   engine().add_part<CollectivesPart>();
   engine().add_part<remote::RemoteMemory>();
@@ -127,6 +129,7 @@ void dismantle_runtime(Fate own_fate) {
   engine().remove_part(FailurePolicy::id);
   engine().remove_part(AbortReceiver::id);
   engine().finalizing.stop();
+  if (engine().part<staging::Gpus>()) staging::gpus().stop();
   stop_network(own_fate);
   engine().transports.close();
   engine().remove_part(InterJobDetector::id);
@@ -137,6 +140,7 @@ void dismantle_runtime(Fate own_fate) {
   delete lifetime.running.exchange(nullptr);
   engine().remove_part(EnginePart::collectives);
   engine().remove_part(EnginePart::remote_memory);
+  engine().remove_part(EnginePart::gpus);
   engine().remove_part(EnginePart::point_to_point);
   engine().stop();
   stop_offering_descriptors();

@@ -78,6 +78,8 @@ void apply_atomic(Call call, const Instance& instance, const Destination& to, co
 
 void atomic(Call call, shmem_ctx_t ctx, const void* dest, const AtomicOperands& operands, int pe) {
   const Instance& instance = enter(call);
+  if (operands.mode == Mode::nonblocking && operands.old)
+    require_local_buffer(call, operands.old, "fetch");
   apply_atomic(call, instance, Destination(call, instance, ctx, pe), dest, operands);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "core/staging/driver_search.hpp"
 #include "runtime/abort.hpp"
 
 namespace bulkhead::shmem {
@@ -30,6 +31,16 @@ void reject(Call call, const char* format, ...) {
   std::vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
   abort_job(1, "%s: %s", call.name, text);
+}
+
+void reject_device_memory(Call call, const void* pointer, const char* name) {
+  if (!gpu::driver()) {
+    const EngineLock lock;
+    notice_gpu_driver();
+  }
+  if (gpu::is_device_memory(pointer)) {
+    reject(call, "%s is in a GPU's device memory, which only MPI's calls take", name);
+  }
 }
 
 Team* find_team(Call call, shmem_team_t handle) {

@@ -23,6 +23,16 @@ inline Instance& enter(Call call) {
 // Null for SHMEM_TEAM_INVALID. Any other handle that names no team ends the job.
 Team* find_team(Call call, shmem_team_t handle);
 
+[[gnu::cold]] void reject_device_memory(Call call, const void* pointer, const char* name);
+
+// For a buffer that need not be symmetric.
+inline void require_local_buffer(Call call, const void* pointer, const char* name) {
+  if (!pointer) [[unlikely]]
+    reject(call, "%s is a null pointer", name);
+  if (gpu::may_be_in_use()) [[unlikely]]
+    reject_device_memory(call, pointer, name);
+}
+
 inline void require_pointer(Call call, const void* pointer, const char* name) {
   if (!pointer) [[unlikely]]
     reject(call, "%s is a null pointer", name);

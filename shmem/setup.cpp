@@ -13,6 +13,7 @@
 #include "core/config/settings.hpp"
 #include "core/engine/engine.hpp"
 #include "core/engine/wait.hpp"
+#include "core/staging/driver_search.hpp"
 #include "runtime/abort.hpp"
 #include "runtime/runtime.hpp"
 #include "shmem/environment.hpp"
@@ -124,6 +125,7 @@ void describe_memory(const Instance& instance) {
 
 Status start_up(Call call, int thread_level) {
   BULKHEAD_TRY(acquire_runtime(thread_level == SHMEM_THREAD_MULTIPLE));
+  if (thread_level == SHMEM_THREAD_MULTIPLE) fix_gpu_marker();
   Ref<Communicator> world = Communicator::create(retain(job_group()), nullptr,
                                                  well_known_range(WellKnownContext::shmem_world));
   auto everyone = duplicate_communicator(*world);

@@ -43,7 +43,7 @@ void access_strided_by_message(Call call, const Destination& to, Opcode opcode, 
                                              size_t bytes, Mode mode) {
   if (bytes == 0) return true;
   const Count offset = require_symmetric(call, instance, dest, bytes);
-  require_pointer(call, source, "source");
+  require_local_buffer(call, source, "source");
   if (to.is_mapped()) [[likely]] {
     remote::copy_bytes(to.translate(dest, offset), source, bytes);
     return true;
@@ -82,7 +82,7 @@ void get(Call call, shmem_ctx_t ctx, void* dest, const void* source, size_t byte
   const Instance& instance = enter(call);
   const Destination from(call, instance, ctx, pe);
   if (bytes == 0) return;
-  require_pointer(call, dest, "dest");
+  require_local_buffer(call, dest, "dest");
   const Count offset = symmetric_offset(instance, source, bytes);
   if (offset == not_symmetric) [[unlikely]] {
     if (!instance.statics.is_constant(source, bytes)) reject_address(call, source, bytes);
@@ -103,7 +103,7 @@ void put_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, Str
   const Instance& instance = enter(call);
   const Destination to(call, instance, ctx, pe);
   if (strides.count == 0) return;
-  require_pointer(call, source, "source");
+  require_local_buffer(call, source, "source");
   const Count offset =
       require_symmetric(call, instance, dest, strides.dest, strides.count, strides.size);
   if (!to.is_mapped())
@@ -117,7 +117,7 @@ void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, Str
   const Instance& instance = enter(call);
   const Destination from(call, instance, ctx, pe);
   if (strides.count == 0) return;
-  require_pointer(call, dest, "dest");
+  require_local_buffer(call, dest, "dest");
   if (instance.statics.is_constant(source, strides.size))
     return copy_strided(dest, source, strides);
   const Count offset =

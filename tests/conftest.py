@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import gpu_runs
 from harness import OWN_NAMESPACES, ROOT, TIME_LIMIT, TRANSPORT_ENV, Bulkhead
 
 RUN_LINE = re.compile(r"^// run(, unless sanitized)?: (.*)$", re.MULTILINE)
@@ -25,6 +26,8 @@ def pytest_addoption(parser):
                      help="only the programs with run lines")
     parser.addoption("--own-namespaces", action="store_true",
                      help="give each rank of those programs user, pid and mount namespaces")
+    parser.addoption("--gpu", choices=["stand-in", "real"],
+                     help="only the tests of GPU buffers, which otherwise do not run")
 
 
 def pytest_configure(config):
@@ -45,6 +48,11 @@ def pytest_collect_file(file_path, parent):
 
 
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("gpu"):
+        items[:] = [item for item in items
+                    if item.path.parent == gpu_runs.GPU or item.path in gpu_runs.MIRRORED]
+    else:
+        items[:] = [item for item in items if item.path.parent != gpu_runs.GPU]
     if config.getoption("programs_only"):
         items[:] = [item for item in items if isinstance(item, Run)]
 
@@ -72,6 +80,9 @@ class Run(pytest.Item):
             env.update([words.pop(0).split("=", 1)])
         end = words.index("--") if "--" in words else len(words)
         flags = OWN_NAMESPACES if self.config.getoption("own_namespaces") else ()
+        if driver := self.config.getoption("gpu"):
+            env |= gpu_runs.driver_env(bulkhead, driver)
+            flags = gpu_runs.mirror_flags(bulkhead) if self.path in gpu_runs.MIRRORED else []
         done = bulkhead.mpiexec("--timeout", TIME_LIMIT - 10, *words[:end],
                                 bulkhead.compile(self.path, *flags), *words[end + 1:], env=env)
         if done.returncode == 77 and (reason := re.search("skipped: (.*)", done.stderr)):

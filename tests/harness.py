@@ -41,7 +41,8 @@ class Bulkhead:
             return self.build_if_stale(program, source, flags)
 
     def build_if_stale(self, program, source, flags):
-        inputs = [source, *TESTS.glob("*.[ch]"), *source.parent.glob("*.h"),
+        inputs = [source, *TESTS.glob("*.[ch]"), *source.parent.glob("*.h*"),
+                  *(flag for flag in flags if isinstance(flag, Path)),
                   *(self.prefix / "include").glob("*.h")]
         if program.exists() and program.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
             return program

@@ -14,7 +14,7 @@ LAYERS = [
     ["tools", "recovery"],
 ]
 HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
-CORE = "base config bootstrap report inject datatype node engine p2p remote".split()
+CORE = "base config bootstrap report inject gpu datatype node engine staging p2p remote".split()
 TYPE_DEFINITION = r"(?:class|struct) (\w+)( [^;]*\{.*)?$"
 FUNCTION_DECLARATION = r"^(?!inline|template|static|using)[\w\[][^=(;{\n]*?(\w+)\([^{}]*?\);"
 

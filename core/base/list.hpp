@@ -60,6 +60,11 @@ class BorrowedList {
     return static_cast<T&>(*head_.next_);
   }
 
+  T& back() {
+    BULKHEAD_CHECK(!empty());
+    return static_cast<T&>(*head_.previous_);
+  }
+
   void push_back(T& item) { link_before(head_, item); }
 
   // `visit` may add or destroy any items. `cursor` keeps the place meanwhile, so a nested walk

@@ -50,6 +50,7 @@ struct Settings {
   int first_port{};  // Both 0: any.
   int last_port{};
   Choice single_copy{};
+  bool gpu_ipc{};
   Choice ucx_remote_memory{};
   std::string name_directory;
   bool resumes_finished{};

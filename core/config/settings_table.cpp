@@ -183,6 +183,9 @@ constexpr Setting rows[] = {
      "Whether a rank reads long messages straight from a sender on its machine: on, off, or auto "
      "for when that is faster.",
      choice<&Settings::single_copy, choice_words>},
+    {"BULKHEAD_GPU_IPC", "on",
+     "Whether a rank lets a receiver on its machine map a GPU buffer, and copy from it directly.",
+     on_or_off<&Settings::gpu_ipc>},
     {"BULKHEAD_UCX_REMOTE_MEMORY", "auto",
      "Whether windows use UCX's put and get: on, off, or auto for where RDMA hardware does them.",
      choice<&Settings::ucx_remote_memory, choice_words>},

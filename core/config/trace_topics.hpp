@@ -15,11 +15,12 @@ enum class TraceTopic : std::uint8_t {
   flow,
   collective,
   rma,
+  gpu,
   failure,
   ulfm,
 };
 inline constexpr auto topic_names =
     std::to_array({"startup", "connection", "matching", "rendezvous", "cancel", "flow",
-                   "collective", "rma", "failure", "ulfm"});
+                   "collective", "rma", "gpu", "failure", "ulfm"});
 
 }  // namespace bulkhead

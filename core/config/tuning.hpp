@@ -111,6 +111,14 @@
   FIXED(int, shmem_unlocked_tests, 200, "Tests of a variable before a wait takes the engine lock") \
   FIXED(unsigned, shmem_loads_per_yield, 128, "Gets and fetches for each yield of an oversubscribed core") \
   FIXED(Nanoseconds, shmem_stall_after, 50 * millisecond, "Time in a barrier, after a failure, before a PE tells all that it waits") \
+  /* GPU buffers. */ \
+  FIXED(Count, gpu_chunk_bytes, 1 * mib, "Size of the pinned chunks through which a GPU buffer is copied") \
+  FIXED(Count, gpu_small_chunk_bytes, 32 * kib, "Size of those for short messages") \
+  FIXED(Count, gpu_piece_from, 128 * kib, "The least that a chunk carries of a longer one") \
+  FIXED(int, gpu_chunks_ahead, 4, "Chunks that the device copies while the CPU works on another") \
+  FIXED(Nanoseconds, gpu_eager_wait, 30 * microsecond, "How long starting a short send waits for the device's copy") \
+  FIXED(int, gpu_mappings, 128, "Neighbours' allocations that stay mapped in one context") \
+  FIXED(int, gpu_idle_checks, 10, "Ticks after which an unused mapping or surplus chunk is let go") \
   /* Files. */ \
   FIXED(Count, io_staging_bytes, 1 * mib, "Bytes that an independent access packs or sieves at a time") \
   FIXED(Count, io_sieve_gap_to, 8 * kib, "The widest gap that is read to save a system call") \

@@ -7,6 +7,7 @@
 
 #include "core/base/object.hpp"
 #include "core/datatype/copy.hpp"
+#include "core/gpu/discovery.hpp"
 
 namespace bulkhead {
 
@@ -64,6 +65,17 @@ struct Footprint {
   Count high = 0;
 };
 
+// `rows` runs of `width` bytes, each `stride` after the last in memory and `packed_stride` in the
+// packed form.
+struct Rectangle {
+  Count displacement = 0;
+  Count width = 0;
+  Count rows = 1;
+  Count stride = 0;
+  Count packed_offset = 0;  // From the start of the range that was asked for.
+  Count packed_stride = 0;
+};
+
 class Datatype : public Object {
  public:
   static constexpr ObjectKind object_kind = ObjectKind::datatype;
@@ -87,6 +99,14 @@ class Datatype : public Object {
   void for_each_run(Count offset, Count bytes, Visit visit) const {
     visit_runs(offset, bytes, &visit, [](void* state, Count displacement, Count length) {
       (*static_cast<Visit*>(state))(displacement, length);
+    });
+  }
+
+  // Calls `visit(rectangle)` until that range is covered, in few calls and in no certain order.
+  template <class Visit>
+  void for_each_rectangle(Count offset, Count bytes, Visit visit) const {
+    visit_rectangles(offset, bytes, &visit, [](void* state, const Rectangle& rectangle) {
+      (*static_cast<Visit*>(state))(rectangle);
     });
   }
 
@@ -133,18 +153,32 @@ class Datatype : public Object {
 
  private:
   void visit_runs(Count offset, Count bytes, void* state, void (*visit)(void*, Count, Count)) const;
+  void visit_rectangles(Count offset, Count bytes, void* state,
+                        void (*visit)(void*, const Rectangle&)) const;
 };
+
+// An address in a GPU's memory among those of a `Data`, or null. The driver must have been found.
+const std::byte* find_gpu_memory(std::byte* base, Datatype* layout, Count bytes);
 
 // A buffer, seen as the bytes of its packed form.
 struct Data {
   std::byte* base = nullptr;
   Datatype* layout = nullptr;  // Null when the bytes are in a row.
   Count bytes = 0;
+  bool on_gpu = false;  // Then only core/staging may touch it.
 
+  // In host memory.
   static Data raw(const void* base, Count bytes) {
     return {static_cast<std::byte*>(const_cast<void*>(base)), nullptr, bytes};
   }
+  // A program's buffer, in any kind of memory.
   static Data of(const void* base, Count count, Datatype& type) {
+    Data data = in_host_memory(base, count, type);
+    if (gpu::driver()) [[unlikely]]
+      data.on_gpu = find_gpu_memory(data.base, data.layout, data.bytes) != nullptr;
+    return data;
+  }
+  static Data in_host_memory(const void* base, Count count, Datatype& type) {
     Data data = raw(base, count * type.size);
     if (type.is_in_a_row(count)) {
       data.base =
@@ -155,12 +189,17 @@ struct Data {
     return data;
   }
 
+  // Whether the CPU finds the packed form at `base`.
+  bool is_plain() const { return !layout && !on_gpu; }
+
   void read(Count offset, Count size, std::byte* to) const {
+    BULKHEAD_CHECK(!on_gpu);
     if (size == 0) return;
     if (layout) return layout->pack(base, offset, size, to);
     copy_bytes(to, base + offset, size);
   }
   void write(Count offset, Count size, const std::byte* from) const {
+    BULKHEAD_CHECK(!on_gpu);
     if (size == 0) return;
     if (layout) return layout->unpack(base, offset, size, from);
     const Count skew = reinterpret_cast<Count>(base) + offset - reinterpret_cast<Count>(from);

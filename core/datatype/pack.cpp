@@ -1,4 +1,4 @@
-// Walks a committed layout: to pack, to unpack, or to list its runs.
+// Walks a committed layout: to pack, to unpack, or to list its runs or rectangles.
 #include <algorithm>
 
 #include "core/datatype/layout.hpp"
@@ -109,6 +109,28 @@ struct RunLister {
   }
 };
 
+struct RectangleLister {
+  void* state;
+  void (*visit)(void*, const Rectangle&);
+  Count packed = 0;
+
+  void run(Address at, Count size) { runs(at, 1, 0, size); }
+  void runs(Address at, Count count, Count stride, Count size) {
+    if (count > 0) visit(state, {static_cast<Count>(at), size, count, stride, packed, size});
+    packed += count * size;
+  }
+  // An array of structures is one rectangle for each field. False if a field is no single run.
+  bool columns(std::span<const Step> fields, Address at, Count count, Count stride, Count size) {
+    if (count < 2 || !std::ranges::all_of(fields, &Step::is_single_run)) return false;
+    for (const Step& field : fields) {
+      visit(state, {static_cast<Count>(at + field.displacement), field.size, count, stride,
+                    packed + field.start, size});
+    }
+    packed += count * size;
+    return true;
+  }
+};
+
 template <class Mover>
 class Walker {
  public:
@@ -151,6 +173,9 @@ class Walker {
   void whole(const Step& step, Address at, Count count) {
     if (step.is_run()) return mover_.runs(at, count, step.stride, step.size);
     const Step* first = steps_ + step.first_child;
+    if constexpr (std::is_same_v<Mover, RectangleLister>) {
+      if (mover_.columns({first, step.children}, at, count, step.stride, step.size)) return;
+    }
     list(first, first + step.children, at, count, step.stride);
   }
 
@@ -206,6 +231,11 @@ void Datatype::unpack(std::byte* base, Count offset, Count bytes, const std::byt
 void Datatype::visit_runs(Count offset, Count bytes, void* state,
                           void (*visit)(void*, Count, Count)) const {
   Walker<RunLister>::walk(*this, 0, offset, bytes, {state, visit});
+}
+
+void Datatype::visit_rectangles(Count offset, Count bytes, void* state,
+                                void (*visit)(void*, const Rectangle&)) const {
+  Walker<RectangleLister>::walk(*this, 0, offset, bytes, {state, visit});
 }
 
 void copy_data(const Data& from, Count from_offset, const Data& to, Count to_offset, Count bytes) {

@@ -43,6 +43,7 @@ struct Counters {
 // A higher layer's state is a Component that names its place with `static constexpr EnginePart id`.
 enum class EnginePart : std::uint8_t {
   point_to_point,
+  gpus,
   ulfm,
   collectives,
   remote_memory,

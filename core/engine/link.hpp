@@ -21,6 +21,7 @@ enum class FrameKind : std::uint8_t {
   clear_to_continue,  // It has taken the early data, and asks for the rest.
   read_done,          // It has read the body from the sender's memory.
   body,
+  body_failed,  // The sender's GPU could not give the rest.
   cancel,
   cancel_reply,
   credit,
@@ -91,6 +92,8 @@ class Bulk {
   virtual bool prepare_to_read() = 0;
   // If it fails, `into` may hold anything.
   virtual bool read(const BulkKey& key, Count offset, std::span<std::byte> into) = 0;
+  // After reading by other means, on a link that `shares_gpus`: whether the key still holds.
+  virtual bool is_exposed(const BulkKey& /*key*/) { return false; }
 
  protected:
   ~Bulk() = default;
@@ -136,6 +139,7 @@ class Link {
   Count early_data_limit = 0;  // Bytes sent before the clear to send; resent if unexpected.
   Bulk* bulk = nullptr;
   MemoryPort* memory_port = nullptr;
+  bool shares_gpus = false;  // The peer is this process, or is on this machine and has `bulk`.
 };
 
 }  // namespace bulkhead

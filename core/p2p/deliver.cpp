@@ -19,8 +19,11 @@ bool dispatch(Link& from, const Frame& frame, std::span<const std::byte> payload
   switch (frame.kind) {
     case FrameKind::request_to_send: {
       RequestToSend request;
-      return !read_payload(payload, request) || request.size < 0 ||
-             Receive::on_request(from, Envelope::of(frame), request);
+      const auto allocation =
+          payload.last(payload.size() == sizeof(RequestToMap) ? sizeof(gpu::SharedAllocation) : 0);
+      return !read_payload(payload.first(payload.size() - allocation.size()), request) ||
+             request.size < 0 ||
+             Receive::on_request(from, Envelope::of(frame), request, allocation);
     }
     case FrameKind::cancel: {
       CancelRequest request;
@@ -37,6 +40,9 @@ bool dispatch(Link& from, const Frame& frame, std::span<const std::byte> payload
       return true;
     case FrameKind::body:
       Receive::on_body(from, frame, payload);
+      return true;
+    case FrameKind::body_failed:
+      Receive::on_body_failed(from, frame);
       return true;
     case FrameKind::early_data:
       Receive::on_early_data(from, frame, payload);

@@ -30,7 +30,8 @@ Sent send_eagerly(Link& link, PeerTraffic& traffic, const Envelope& envelope, co
   }
   Link* link = to.peer().link;
   PeerTraffic* traffic = to.peer().traffic;
-  if (!link || !traffic->queue.empty() || data.bytes > link->eager_limit) return false;
+  if (!link || !traffic->queue.empty() || data.bytes > link->eager_limit || data.on_gpu)
+    return false;
   if (protocol_for(data, SendMode::standard, *link, *traffic) != Protocol::eager) [[unlikely]] {
     look_for_credit();
     return false;
@@ -49,8 +50,8 @@ Sent send_eagerly(Link& link, PeerTraffic& traffic, const Envelope& envelope, co
   return true;
 }
 
-Sent Send::emit_eagerly(Link& link) {
-  const Sent sent = send_eagerly(link, *peer_->traffic, envelope_, data_, may_hold_);
+Sent Send::emit_eagerly(Link& link, const Data& bytes) {
+  const Sent sent = send_eagerly(link, *peer_->traffic, envelope_, bytes, may_hold_);
   if (sent != Sent::yes) return sent;
   eager_ordinal_ = peer_->traffic->eager_sent;
   state_ = State::sent_eagerly;

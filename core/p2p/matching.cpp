@@ -95,6 +95,7 @@ Receive* Matcher::take_posted(const Envelope& envelope) {
   message->envelope = envelope;
   message->sender = &sender;
   message->request = request;
+  message->bytes_kept = bytes.size();
   if (is_eager) message->eager_ordinal = sender.traffic->eager_arrived + 1;
   if (!bytes.empty()) std::memcpy(message->bytes().data(), bytes.data(), bytes.size());
   queue->messages.push_back(*message);

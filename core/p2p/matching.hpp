@@ -12,17 +12,17 @@ struct ByEnvelopeRole;
 struct ByContextRole;
 struct RetiredRole;
 
-// A message that came before its receive. An eager one's bytes follow it in memory.
+// A message that came before its receive. In memory it is followed by an eager message's bytes, or
+// by the description of the GPU allocation that its request names.
 struct alignas(16) UnexpectedMessage : Listed<UnexpectedMessage>, Listed<ByEnvelopeRole> {
   Envelope envelope;
   Peer* sender = nullptr;
   RequestToSend request;  // An eager message has only the size.
   std::uint64_t eager_ordinal = 0;
+  std::size_t bytes_kept = 0;
 
   bool is_eager() const { return request.send_number == 0; }
-  std::span<std::byte> bytes() {
-    return {reinterpret_cast<std::byte*>(this + 1), static_cast<std::size_t>(request.size)};
-  }
+  std::span<std::byte> bytes() { return {reinterpret_cast<std::byte*>(this + 1), bytes_kept}; }
 };
 
 inline void trace_message(const Peer& sender, const Envelope& envelope,

@@ -1,6 +1,8 @@
 // The ways in which a message can travel, and the choice among them. Each has a file of its name.
 #pragma once
 
+#include <algorithm>
+
 #include "core/p2p/flow_control.hpp"
 
 namespace bulkhead {
@@ -29,11 +31,35 @@ inline Protocol protocol_for(const Data& data, SendMode mode, const Link& link,
   return can_be_read ? Protocol::rendezvous_read : Protocol::rendezvous_copy;
 }
 
-// The payload of a `request_to_send` frame.
+bool gpu_ipc_is_used();
+
+// The same for a buffer in a GPU's memory, which a receiver reads by mapping it.
+inline Protocol protocol_for_gpu(const Data& data, SendMode mode, const Link& link,
+                                 const PeerTraffic& traffic) {
+  if (data.bytes <= std::min(link.eager_limit, Tuning::gpu_piece_from)) {
+    const bool is_eager = protocol_for(data, mode, link, traffic) == Protocol::eager;
+    return is_eager ? Protocol::eager : Protocol::rendezvous_copy;
+  }
+  const bool can_be_mapped = link.shares_gpus && !data.layout && gpu_ipc_is_used();
+  return can_be_mapped ? Protocol::rendezvous_read : Protocol::rendezvous_copy;
+}
+
+// The payload of a `request_to_send` frame. If the key names a GPU's memory, the allocation
+// follows.
 struct RequestToSend {
   Count size = 0;
   std::uint64_t send_number = 0;
   BulkKey key{};
+
+  // A sender whose GPU has failed asks all the same, so that the receive ends with its error. It
+  // awaits no answer.
+  static BulkKey key_of_failure(int code) { return {0, static_cast<std::uint64_t>(code)}; }
+  bool has_failed() const { return key.address == 0 && key.generation != 0; }
+};
+
+struct RequestToMap {
+  RequestToSend request;
+  gpu::SharedAllocation allocation;
 };
 
 // The payload of a `cancel` frame.

@@ -15,7 +15,7 @@ namespace {
 bool try_receive(const Data& data, const Address& from, Completion& completion) {
   PointToPoint& own = p2p();
   const Communicator& comm = from.comm;
-  if (from.rank < 0 || from.tag < 0 || data.layout || own.matcher.posted_count() > 0 ||
+  if (from.rank < 0 || from.tag < 0 || !data.is_plain() || own.matcher.posted_count() > 0 ||
       comm.revoked() || comm.failed_count() > 0 || !comm.unexpected->messages.empty()) {
     return false;
   }
@@ -92,7 +92,7 @@ void Receive::post(const Data& data, Communicator& comm, UnexpectedMessage* mess
   if (message->is_eager()) {
     take_eager(*message->sender, message->envelope, message->bytes());
   } else {
-    take_request(*message->sender, message->envelope, message->request, false);
+    take_request(*message->sender, message->envelope, message->request, message->bytes(), false);
   }
   discard_message(message);
 }

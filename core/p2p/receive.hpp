@@ -34,10 +34,12 @@ class Receive : public Transfer, public Listed<PostedRole> {
 
   // For `deliver`. The first three give false if memory is short.
   static bool on_eager(Link& from, const Envelope& envelope, std::span<const std::byte> bytes);
-  static bool on_request(Link& from, const Envelope& envelope, const RequestToSend& request);
+  static bool on_request(Link& from, const Envelope& envelope, const RequestToSend& request,
+                         std::span<const std::byte> allocation);
   static bool on_cancel(Link& from, const Envelope& envelope, const CancelRequest& request);
   static void on_early_data(Link& from, const Frame& frame, std::span<const std::byte> piece);
   static void on_body(Link& from, const Frame& frame, std::span<const std::byte> piece);
+  static void on_body_failed(Link& from, const Frame& frame);
   static Landing landing(Link& from, const Frame& frame, Count size);
 
   std::uint64_t posting_order = 0;
@@ -46,6 +48,8 @@ class Receive : public Transfer, public Listed<PostedRole> {
   // Gets the pieces in order. All but the last are a multiple of 64 bytes, at an address that is
   // a multiple of 16. An override (which must also set `consumes_`) can reduce without a copy.
   virtual void store(Count offset, std::span<const std::byte> piece) {
+    if (data_.on_gpu) [[unlikely]]
+      return store_on_gpu(piece);
     data_.write(offset, static_cast<Count>(piece.size()), piece.data());
   }
   bool consumes_ = false;
@@ -55,11 +59,18 @@ class Receive : public Transfer, public Listed<PostedRole> {
   void match(Peer& sender, const Envelope& envelope, Count size);
   void take_eager(Peer& sender, const Envelope& envelope, std::span<const std::byte> bytes);
   void take_request(Peer& sender, const Envelope& envelope, const RequestToSend& request,
-                    bool before_early_data);
+                    std::span<const std::byte> allocation, bool before_early_data);
   bool emit(Link& link) override { return is_reading_ ? read_piece(link) : emit_answer(link); }
   bool emit_answer(Link& link);
   bool begin_read(Link& link, const BulkKey& key);
+  void queue_read(const BulkKey& key);
   bool read_piece(Link& link);
+  void end_read(Link& link, bool has_all);
+  // gpu_receive.cpp has these four.
+  void fail_with_sender(std::uint64_t sent_code);
+  void store_on_gpu(std::span<const std::byte> piece);
+  bool begin_mapped_read(Link& link, const BulkKey& key, std::span<const std::byte> description);
+  bool poll_mapped_read(Link& link);
   static bool is_reading(Link& from, std::uint64_t send_number);
   static Receive* expecting(Link& from, const Frame& frame, Count size);
   void leave_matching() override;

@@ -22,11 +22,14 @@ const char* answer_name(FrameKind kind) {
 
 }  // namespace
 
-Sent Send::emit_request(Link& link, BulkKey key) {
+Sent Send::emit_request(Link& link, BulkKey key, const gpu::SharedAllocation* allocation) {
   take_number();
   const RequestToSend request{data_.bytes, number_, key};
-  const Sent sent = link.send(Lane::data, envelope_.frame(FrameKind::request_to_send),
-                              Payload::raw(&request, sizeof request));
+  const Frame frame = envelope_.frame(FrameKind::request_to_send);
+  const auto send = [&](const auto& words) {
+    return link.send(Lane::data, frame, Payload::raw(&words, sizeof words));
+  };
+  const Sent sent = allocation ? send(RequestToMap{request, *allocation}) : send(request);
   if (sent != Sent::yes) return sent;
   Listed<Outgoing>::unlink();
   state_ = State::awaits_answer;
@@ -38,7 +41,7 @@ Sent Send::emit_request(Link& link, BulkKey key) {
   engine().counters.count_sent(data_.bytes);
   set_exposed(key.address != 0);
   pass_point(Point::send_offered);
-  if (!exposed_ || !peer_->traffic->peer_reads) emit_early_data(link);
+  if (!data_.on_gpu && (!exposed_ || !peer_->traffic->peer_reads)) emit_early_data(link);
   return sent;
 }
 
@@ -54,24 +57,30 @@ void Send::emit_early_data(Link& link) {
   }
 }
 
-bool Receive::on_request(Link& from, const Envelope& envelope, const RequestToSend& request) {
+bool Receive::on_request(Link& from, const Envelope& envelope, const RequestToSend& request,
+                         std::span<const std::byte> allocation) {
   return_credit(*from.peer.traffic, 0);  // The sender may be asking because it has none.
   Receive* receive = p2p().matcher.take_posted(envelope);
-  if (!receive) return p2p().matcher.keep(from.peer, envelope, request, {});
-  receive->take_request(from.peer, envelope, request, true);
+  if (!receive) return p2p().matcher.keep(from.peer, envelope, request, allocation);
+  receive->take_request(from.peer, envelope, request, allocation, true);
   return true;
 }
 
 void Receive::take_request(Peer& sender, const Envelope& envelope, const RequestToSend& request,
-                           bool before_early_data) {
+                           std::span<const std::byte> allocation, bool before_early_data) {
   match(sender, envelope, request.size);
+  if (request.has_failed()) [[unlikely]]
+    return fail_with_sender(request.key.generation);
   if (!sender.link) return abort(class_for_unlinked(sender));
   remote_number_ = request.send_number;
   BULKHEAD_TRACE(rendezvous, "request to send %" PRIu64 " from rank %u is matched", remote_number_,
                  sender.name.rank);
   take_number();
   is_reading_ = false;
-  if (begin_read(*sender.link, request.key)) return;
+  if (allocation.empty() ? begin_read(*sender.link, request.key)
+                         : begin_mapped_read(*sender.link, request.key, allocation)) {
+    return;
+  }
   const bool takes_early_data = before_early_data && wanted_ == request.size;
   answer_ = takes_early_data ? FrameKind::clear_to_continue : FrameKind::clear_to_send;
   if (takes_early_data) sender.traffic->early_data_receiver = number_;
@@ -99,7 +108,7 @@ void Send::on_answer(Link& from, const Frame& frame) {
   send->state_ = State::sends_body;
   send->remote_number_ = frame.words[1];
   send->wanted_ = std::clamp<Count>(static_cast<Count>(frame.words[2]), 0, send->data_.bytes);
-  if (send->exposed_) traffic.peer_reads = frame.kind == FrameKind::read_done;
+  if (send->exposed_ && !send->gpu_) traffic.peer_reads = frame.kind == FrameKind::read_done;
   if (frame.kind == FrameKind::clear_to_send) {
     send->moved_ = 0;
   } else if (frame.kind == FrameKind::read_done || send->moved_ >= send->wanted_) {
@@ -110,6 +119,8 @@ void Send::on_answer(Link& from, const Frame& frame) {
 }
 
 Sent Send::emit_body(Link& link) {
+  if (gpu_) [[unlikely]]
+    return emit_body_from_gpu(link);
   const Count piece = link.piece_size(wanted_, data_.layout == nullptr);
   // Short turns, so that two processes that send to each other also receive in between.
   for (int turn = 0; moved_ < wanted_; ++turn) {
@@ -157,7 +168,7 @@ void Receive::on_early_data(Link& from, const Frame& frame, std::span<const std:
 
 Landing Receive::landing(Link& from, const Frame& frame, Count size) {
   Receive* receive = expecting(from, frame, size);
-  if (!receive || receive->consumes_ || receive->data_.layout) return {};
+  if (!receive || receive->consumes_ || !receive->data_.is_plain()) return {};
   return {receive->data_.base + frame.words[1], receive};
 }
 

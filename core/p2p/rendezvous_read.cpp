@@ -32,32 +32,42 @@ void Transfer::set_exposed(bool exposed) {
 }
 
 bool Receive::begin_read(Link& link, const BulkKey& key) {
-  const bool suits = key.address != 0 && wanted_ >= tuning.read_from && !data_.layout && !consumes_;
+  const bool suits =
+      key.address != 0 && wanted_ >= tuning.read_from && data_.is_plain() && !consumes_;
   if (!suits || !link.bulk || !reading_pays() || !link.bulk->prepare_to_read()) return false;
+  queue_read(key);
+  return true;
+}
+
+void Receive::queue_read(const BulkKey& key) {
   key_ = key;
   is_reading_ = true;
   peer_->traffic->reads.push_back(*this);
   engine().transports.mark_busy(*peer_->traffic);
   pass_point(Point::receive_accepted);
-  return true;
 }
 
 bool Receive::read_piece(Link& link) {
+  if (gpu_) return poll_mapped_read(link);
   const Count size = std::min(wanted_ - moved_, tuning.read_piece_bytes);
-  if (link.bulk->read(key_, moved_, {data_.base + moved_, static_cast<std::size_t>(size)})) {
+  const bool has_read =
+      link.bulk->read(key_, moved_, {data_.base + moved_, static_cast<std::size_t>(size)});
+  if (has_read) {
     moved_ += size;
     note_activity();
     pass_point(Point::receive_body);
     if (moved_ < wanted_) return false;
-    answer_ = FrameKind::read_done;
-  } else {
-    moved_ = 0;
-    answer_ = FrameKind::clear_to_send;
   }
+  end_read(link, has_read);
+  return true;
+}
+
+void Receive::end_read(Link& link, bool has_all) {
+  moved_ = has_all ? wanted_ : 0;
+  answer_ = has_all ? FrameKind::read_done : FrameKind::clear_to_send;
   is_reading_ = false;
   Listed<Outgoing>::unlink();
   send_in_order(link, *this);
-  return true;
 }
 
 bool Receive::is_reading(Link& from, std::uint64_t send_number) {

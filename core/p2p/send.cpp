@@ -38,9 +38,11 @@ bool Send::emit(Link& link) {
 }
 
 Sent Send::emit_first_frame(Link& link) {
+  if (data_.on_gpu) [[unlikely]]
+    return emit_first_frame_from_gpu(link);
   switch (protocol_for(data_, mode_, link, *peer_->traffic)) {
     case Protocol::eager:
-      return emit_eagerly(link);
+      return emit_eagerly(link, data_);
     case Protocol::rendezvous_read:
       return emit_request(link, link.bulk->expose(data_.base));
     case Protocol::rendezvous_copy:

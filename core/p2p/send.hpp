@@ -17,6 +17,8 @@ class Send : public Transfer {
             bool may_hold = false);
   // Completes at once, or else does nothing: `try_send` for a message that may be cancelled.
   bool try_post(const Data& data, const Address& to, bool may_hold);
+  // For a message of so many bytes that could not be copied from a GPU. Both ends get the error.
+  void post_gpu_failure(Status failure, Count bytes, const Address& to);
   // In standard mode, for the program.
   void post_quickly(const Data& data, const Address& to) {
     if (!try_post(data, to, true)) post(data, to, SendMode::standard, true);
@@ -45,11 +47,17 @@ class Send : public Transfer {
 
   bool emit(Link& link) override;
   Sent emit_first_frame(Link& link);
-  Sent emit_eagerly(Link& link);
-  Sent emit_request(Link& link, BulkKey key);
+  Sent emit_eagerly(Link& link, const Data& bytes);
+  Sent emit_request(Link& link, BulkKey key, const gpu::SharedAllocation* allocation = nullptr);
   void emit_early_data(Link& link);
   Sent emit_body(Link& link);
   Sent emit_cancel(Link& link);
+  // gpu_send.cpp has these.
+  Sent emit_first_frame_from_gpu(Link& link);
+  Sent emit_eagerly_from_gpu(Link& link);
+  Sent emit_request_to_map(Link& link);
+  Sent emit_body_from_gpu(Link& link);
+  Sent emit_gpu_failure(Link& link, Status status);
 
   std::uint64_t eager_ordinal_ = 0;  // Among the eager messages on its link, from 1.
   State state_ = State::unsent;

@@ -9,7 +9,7 @@ bool Transfer::open(const Data& data, const Address& address, int source) {
   Communicator& communicator = address.comm;
   begin();
   if (scope.get() != &communicator) scope = retain(communicator);
-  data_ = {data.base, data.layout, data.bytes};
+  data_ = {data.base, data.layout, data.bytes, data.on_gpu};
   if (data.layout || layout_) layout_ = retain(data.layout);
   envelope_ = Envelope::of(address, source);
   peer_ = address.rank >= 0 ? &address.peer() : nullptr;
@@ -17,6 +17,7 @@ bool Transfer::open(const Data& data, const Address& address, int source) {
   number_ = 0;
   outcome_ = MPI_SUCCESS;
   ending_ = has_succeeded_ = false;
+  gpu_failure_ = GpuFailure::none;
 
   if (communicator.revoked()) [[unlikely]] {
     complete(MPIX_ERR_REVOKED);
@@ -56,7 +57,7 @@ void Transfer::finish() {
   }
   Listed<Outgoing>::unlink();
   ending_ = true;
-  if (outstanding > 0) return;
+  if (outstanding > 0 || (gpu_ && !leave_gpu())) return;
   Listed<InFlightRole>::unlink();
   complete(outcome_);
 }
@@ -68,13 +69,14 @@ void Transfer::give_back() {
 
 [[gnu::noinline]] void Transfer::abort(int code) {
   if (!in_flight()) return;
+  if (ending_ && gpu_) return finish();  // Its outcome stands: only the device is still at work.
   leave_matching();
   outcome_ = has_succeeded_ ? MPI_SUCCESS : code;
   if (outcome_ != MPI_SUCCESS) {
     BULKHEAD_TRACE(failure, "comm %06x: a %s with tag %d fails with class %d",
                    envelope_.context().label(), is_send_ ? "send" : "receive", envelope_.tag, code);
   }
-  if (exposed_ && peer_->link) peer_->link->bulk->withdraw();
+  if (exposed_ && peer_->link && peer_->link->bulk) peer_->link->bulk->withdraw();
   if (outstanding > 0 && peer_->link) {
     // The link may give everything back at once; we finish below.
     ending_ = false;
@@ -87,6 +89,7 @@ Status Transfer::query() {
   const int code = completion.error;
   if (code == MPI_SUCCESS) [[likely]]
     return {};
+  if (gpu_failure_ != GpuFailure::none) return explain_gpu_failure();
   if (code == MPI_ERR_NO_MEM) return p2p().stalls.explain(peer_);
   if (code == MPI_ERR_OTHER && peer_) return fail(code, "rank %u has finalized", peer_->name.rank);
   if (code == MPIX_ERR_PROC_FAILED && channel() == Channel::user && peer_) {

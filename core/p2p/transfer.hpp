@@ -8,6 +8,7 @@
 
 namespace bulkhead {
 
+class GpuTransfer;
 struct InFlightRole;
 struct NumberedRole;
 
@@ -38,11 +39,19 @@ class Transfer : public Request,
   void take_number();
   static Transfer* numbered(std::uint64_t number, const Peer& peer, bool is_send);
   void set_exposed(bool exposed);
-  // Completes with `outcome_`, once the link has given the buffer back.
+  // Completes with `outcome_`, once the link and the GPU have given the buffer back.
   void finish();
   void give_back() override;
   void on_link_closed() override {}
   virtual void leave_matching() {}
+
+  // gpu_transfer.cpp has these.
+  friend class GpuTransfer;
+  enum class GpuFailure : std::uint8_t { none, here, at_sender };
+  bool prepare_for_gpu();  // False if memory is short.
+  void note_gpu_failure(Status status, GpuFailure where);
+  bool leave_gpu();  // False while the device may touch the buffer.
+  Status explain_gpu_failure() const;
 
   Data data_;
   Ref<Datatype> layout_;
@@ -57,6 +66,8 @@ class Transfer : public Request,
   bool has_succeeded_ = false;  // And is in flight again only to learn if it can be cancelled.
   bool exposed_ = false;        // The peer may be reading the buffer.
   bool is_send_;
+  GpuFailure gpu_failure_ = GpuFailure::none;
+  GpuTransfer* gpu_ = nullptr;  // Owned, and gone before the transfer completes.
 };
 
 // Like `make<Kind>()` for a `Send` or a `Receive`, but takes a finished one without constructing it

@@ -3,6 +3,7 @@
 #include "core/base/checks.hpp"
 #include "core/config/tuning.hpp"
 #include "core/engine/wait.hpp"
+#include "core/staging/host_copy.hpp"
 
 namespace bulkhead::remote {
 namespace {
@@ -54,6 +55,18 @@ void Origin::start_on_channel(int rank, const Access& access, Request* done) {
   messages.start(access, done);
 }
 
+[[gnu::noinline]] Status Origin::perform_through_host(int rank, const Access& access) {
+  const Ref<Datatype> held_layout = retain(access.range.layout);
+  const HostCopy source(access.source);
+  const HostCopy result(access.result);
+  Access staged = access;
+  staged.source = source.data();
+  staged.result = result.data();
+  BULKHEAD_TRY(source.fetch());
+  BULKHEAD_TRY(perform(rank, staged));
+  return result.store(std::min(access.range.bytes, access.result.bytes));
+}
+
 Status Origin::start(int rank, const Access& access, Request* done) {
   BULKHEAD_CHECK(rank >= 0 && rank < members_.size());
   BULKHEAD_TRY(members_.check(rank));
@@ -61,6 +74,8 @@ Status Origin::start(int rank, const Access& access, Request* done) {
   const std::optional<std::byte*> base = mapped_base(rank, access);
   if (access.range.bytes == 0 || (base && access.opcode == Opcode::check_range)) {
     // Nothing to do but to complete.
+  } else if (access.source.on_gpu || access.result.on_gpu) {
+    BULKHEAD_TRY(perform_through_host(rank, access));
   } else if (base && (own || !access.element || all_fit_cpu_atomics(access, *base))) {
     flushes_.note_access(rank);
     apply(access, *base, exposed_.is_contended() || !own);

@@ -26,6 +26,7 @@ class Origin {
 
  private:
   std::optional<std::byte*> mapped_base(int rank, const Access& access);
+  Status perform_through_host(int rank, const Access& access);
   Status apply_to_own_memory(const Access& access);
   void start_on_channel(int rank, const Access& access, Request* done);
 

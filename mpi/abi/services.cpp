@@ -181,6 +181,12 @@ int abandon_collective(const char* call, MPI_Comm comm) {
   return entry::guard(call, nullptr, target, [&] { return entry::out_of_memory(target); });
 }
 
+bool is_device_memory(const void* address) {
+  const EngineLock lock;
+  notice_gpu_driver();
+  return gpu::is_device_memory(address);
+}
+
 foreign::LatePlace* late_place() {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local foreign::LatePlace place{};
   return &place;
@@ -195,4 +201,5 @@ constinit const bulkhead::foreign::Services bulkhead_services{bulkhead::create_c
                                                               bulkhead::start_polling,
                                                               bulkhead::make_progress,
                                                               bulkhead::abandon_collective,
-                                                              bulkhead::late_place};
+                                                              bulkhead::late_place,
+                                                              bulkhead::is_device_memory};

@@ -2,6 +2,7 @@
 
 #include "core/datatype/operation.hpp"
 #include "core/engine/lock.hpp"
+#include "core/staging/host_copy.hpp"
 #include "mpi/entry/entry.hpp"
 
 namespace bulkhead::api {
@@ -19,6 +20,23 @@ Ref<Operation> operation_in_c(UserReduction<Length>* user_fn, bool commute) {
   };
   return make<Operation>(Operation::UserFunction{reinterpret_cast<void (*)()>(user_fn), call},
                          commute);
+}
+
+Status reduce_by_kernel(const Data& in, const Data& inout, Datatype& datatype, Operation& op) {
+  Reducer reducer;
+  BULKHEAD_TRY(reducer.bind(op, datatype));
+  if (!in.layout) {
+    reducer.reduce(in.base, inout.base, in.bytes);
+    return {};
+  }
+  alignas(64) std::byte staging[4096];
+  const Count most = Count{sizeof staging} / reducer.unit() * reducer.unit();
+  for (Count done = 0; done < in.bytes; done += most) {
+    const Count piece = std::min(in.bytes - done, most);
+    in.read(done, piece, staging);
+    reducer.reduce_into(staging, inout, done, piece);
+  }
+  return {};
 }
 
 }  // namespace
@@ -47,32 +65,21 @@ Status op_commutative(Operation& op, bool& commute) {
 Status reduce_local(const void* inbuf, void* inoutbuf, Count count, Datatype& datatype,
                     Operation& op) {
   BULKHEAD_TRY(op.check_reduction(datatype));
-  const Data in = Data::of(inbuf, count, datatype);
-  if (in.bytes == 0) return {};
+  if (count == 0 || datatype.size == 0) return {};
   if (inbuf == inoutbuf) return fail(MPI_ERR_BUFFER, "inbuf and inoutbuf are the same buffer");
+  const Ref<Operation> kept_op = retain(op);
+  const Ref<Datatype> kept_type = retain(datatype);
+  const HostCopy in(inbuf, count, datatype);
+  const HostCopy inout(inoutbuf, count, datatype);
+  BULKHEAD_TRY(in.fetch());
+  BULKHEAD_TRY(inout.fetch());
   if (op.is_user_code()) {
-    const Ref<Operation> kept_op = retain(op);
-    const Ref<Datatype> kept_type = retain(datatype);
     const Unlocked unlocked;
-    op.call_user(inbuf, inoutbuf, count, datatype);
-    return {};
+    op.call_user(in.base(), inout.base(), count, datatype);
+  } else {
+    BULKHEAD_TRY(reduce_by_kernel(in.data(), inout.data(), datatype, op));
   }
-
-  const Data inout = Data::of(inoutbuf, count, datatype);
-  Reducer reducer;
-  BULKHEAD_TRY(reducer.bind(op, datatype));
-  if (!in.layout) {
-    reducer.reduce(in.base, inout.base, in.bytes);
-    return {};
-  }
-  alignas(64) std::byte staging[4096];
-  const Count most = Count{sizeof staging} / reducer.unit() * reducer.unit();
-  for (Count done = 0; done < in.bytes; done += most) {
-    const Count piece = std::min(in.bytes - done, most);
-    in.read(done, piece, staging);
-    reducer.reduce_into(staging, inout, done, piece);
-  }
-  return {};
+  return inout.store(inout.data().bytes);
 }
 
 }  // namespace bulkhead::api

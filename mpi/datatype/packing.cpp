@@ -1,5 +1,6 @@
 // MPI_Pack's format is the packed form itself, with no header.
 #include "core/datatype/external32.hpp"
+#include "core/staging/host_copy.hpp"
 #include "mpi/entry/entry.hpp"
 
 namespace bulkhead::api {
@@ -10,8 +11,8 @@ Status total_size(Count count, Count each, Count& bytes) {
   return fail(MPI_ERR_COUNT, "%ld elements of %ld bytes do not fit in 64 bits", count, each);
 }
 
-// Moves `position` past the next `bytes` of a packed buffer, and gives their address.
-Result<std::byte*> claim(const void* buffer, Count size, Count& position, Count bytes) {
+// Moves `position` past the next `bytes` of a packed buffer, and gives them.
+Result<Data> claim(const void* buffer, Count size, Count& position, Count bytes) {
   if (position < 0 || position > size) {
     return fail(MPI_ERR_ARG, "position %ld is outside the %ld bytes of the buffer", position, size);
   }
@@ -20,8 +21,8 @@ Result<std::byte*> claim(const void* buffer, Count size, Count& position, Count 
                 bytes, size - position);
   }
   if (bytes > 0) BULKHEAD_TRY(check_pointer(buffer, "the packed buffer"));
-  return static_cast<std::byte*>(const_cast<void*>(buffer)) +
-         std::exchange(position, position + bytes);
+  return Data::of(static_cast<const std::byte*>(buffer) + std::exchange(position, position + bytes),
+                  bytes, Datatype::named(MPI_BYTE));
 }
 
 }  // namespace
@@ -29,17 +30,15 @@ Result<std::byte*> claim(const void* buffer, Count size, Count& position, Count 
 Status pack(const void* inbuf, Count incount, Datatype& datatype, void* outbuf, Count outsize,
             Count& position, Communicator&) {
   const Data data = Data::of(inbuf, incount, datatype);
-  Result<std::byte*> packed = claim(outbuf, outsize, position, data.bytes);
-  if (packed) data.read(0, data.bytes, *packed);
-  return packed.status();
+  Result<Data> packed = claim(outbuf, outsize, position, data.bytes);
+  return packed ? copy_any_memory(data, *packed, data.bytes) : packed.status();
 }
 
 Status unpack(const void* inbuf, Count insize, Count& position, void* outbuf, Count outcount,
               Datatype& datatype, Communicator&) {
   const Data data = Data::of(outbuf, outcount, datatype);
-  Result<std::byte*> packed = claim(inbuf, insize, position, data.bytes);
-  if (packed) data.write(0, data.bytes, *packed);
-  return packed.status();
+  Result<Data> packed = claim(inbuf, insize, position, data.bytes);
+  return packed ? copy_any_memory(*packed, data, data.bytes) : packed.status();
 }
 
 Status pack_size(Count incount, Datatype& datatype, Communicator&, Count& size) {
@@ -57,17 +56,26 @@ Status pack_external(const char* datarep, const void* inbuf, Count incount, Data
                      void* outbuf, Count outsize, Count& position) {
   Count bytes = 0;
   BULKHEAD_TRY(pack_external_size(datarep, incount, datatype, bytes));
-  Result<std::byte*> packed = claim(outbuf, outsize, position, bytes);
-  return packed ? pack_external32(datatype, inbuf, incount, *packed) : packed.status();
+  Result<Data> packed = claim(outbuf, outsize, position, bytes);
+  BULKHEAD_TRY(packed.status());
+  const HostCopy in(inbuf, incount, datatype);
+  const HostCopy out(*packed);
+  BULKHEAD_TRY(in.fetch());
+  BULKHEAD_TRY(pack_external32(datatype, in.base(), incount, out.data().base));
+  return out.store(bytes);
 }
 
 Status unpack_external(const char* datarep, const void* inbuf, Count insize, Count& position,
                        void* outbuf, Count outcount, Datatype& datatype) {
   Count bytes = 0;
   BULKHEAD_TRY(pack_external_size(datarep, outcount, datatype, bytes));
-  Result<std::byte*> packed = claim(inbuf, insize, position, bytes);
-  if (packed) unpack_external32(datatype, outbuf, outcount, *packed);
-  return packed.status();
+  Result<Data> packed = claim(inbuf, insize, position, bytes);
+  BULKHEAD_TRY(packed.status());
+  const HostCopy in(*packed);
+  const HostCopy out(outbuf, outcount, datatype);
+  BULKHEAD_TRY(in.fetch());
+  unpack_external32(datatype, out.base(), outcount, in.data().base);
+  return out.store(out.data().bytes);
 }
 
 }  // namespace bulkhead::api

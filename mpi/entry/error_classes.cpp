@@ -1,6 +1,6 @@
 #include "mpi/entry/error_classes.hpp"
 
-#include <mpi-types.h>
+#include "core/gpu/errors.hpp"
 
 namespace bulkhead {
 namespace {
@@ -83,6 +83,7 @@ constexpr ErrorClass error_classes[] = {
     BULKHEAD_CLASS(MPIX_ERR_REVOKED, "the object has been revoked"),
     BULKHEAD_CLASS(MPIX_ERR_NO_SPARES, "too few spare ranks are left to replace the dead"),
     BULKHEAD_CLASS(MPIX_ERR_DATA_LOST, "every copy of a part of the checkpoint is lost"),
+    BULKHEAD_CLASS(MPIX_ERR_GPU, "a GPU could not copy a buffer"),
     BULKHEAD_CLASS(MPI_T_ERR_CANNOT_INIT, "the tool interface cannot start"),
     BULKHEAD_CLASS(MPI_T_ERR_NOT_ACCESSIBLE, "the item is not accessible now"),
     BULKHEAD_CLASS(MPI_T_ERR_NOT_INITIALIZED, "the tool interface is not initialized"),
@@ -108,6 +109,7 @@ constexpr ErrorClass error_classes[] = {
 #undef BULKHEAD_CLASS
 
 ErrorClass find_error_class(int code) {
+  if (gpu::is_error_code(code)) return {MPIX_ERR_GPU, "MPIX_ERR_GPU", gpu::error_text(code)};
   for (const ErrorClass& known : error_classes) {
     if (known.code == code) return known;
   }
@@ -116,6 +118,7 @@ ErrorClass find_error_class(int code) {
 
 }  // namespace
 
+int class_of_code(int code) { return find_error_class(code).code; }
 const char* error_class_name(int code) { return find_error_class(code).name; }
 const char* error_class_text(int code) { return find_error_class(code).text; }
 

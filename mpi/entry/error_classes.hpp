@@ -2,7 +2,8 @@
 
 namespace bulkhead {
 
-// Both are null for a code that is not a predefined class.
+// For a predefined code. The last two are null for any other.
+int class_of_code(int code);
 const char* error_class_name(int code);
 const char* error_class_text(int code);
 

@@ -7,6 +7,7 @@
 #include "core/engine/error_scope.hpp"
 #include "core/engine/lock.hpp"
 #include "core/inject/inject.hpp"
+#include "core/staging/driver_search.hpp"
 
 namespace bulkhead {
 

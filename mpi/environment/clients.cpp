@@ -25,6 +25,11 @@ void close_client() {
   release_runtime();
 }
 
+const char* memory_kinds(bool for_window) {
+  if (!gpu::driver_is_installed()) return "mpi,system";
+  return for_window ? "mpi,system,cuda:host,cuda:managed" : "mpi,system,cuda";
+}
+
 const char* thread_level_name(int level) {
   switch (level) {
     case MPI_THREAD_SINGLE:

@@ -12,7 +12,7 @@ void close_client();
 // "MPI_THREAD_SINGLE" and so on; null for a value that is no level.
 const char* thread_level_name(int level);
 
-// The value of the key mpi_memory_alloc_kinds.
-inline constexpr const char* memory_kinds = "mpi,system";
+// The value of the key mpi_memory_alloc_kinds. A window cannot be in device memory.
+const char* memory_kinds(bool for_window = false);
 
 }  // namespace bulkhead

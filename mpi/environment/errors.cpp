@@ -58,7 +58,7 @@ namespace api {
 Status error_class(int errorcode, int& errorclass) {
   const AddedError* added = find_added(errorcode);
   if (!added && !error_class_name(errorcode)) return unknown_code(errorcode);
-  errorclass = added ? added->error_class : errorcode;
+  errorclass = added ? added->error_class : class_of_code(errorcode);
   return {};
 }
 

@@ -98,7 +98,7 @@ Status comm_get_info(Communicator& comm, Ref<Info>& info_used) {
   for (std::size_t index = 0; index < std::size(assertion_keys); ++index) {
     info_used->set(assertion_keys[index], given.assertions[index] ? "true" : "false");
   }
-  info_used->set("mpi_memory_alloc_kinds", memory_kinds);
+  info_used->set("mpi_memory_alloc_kinds", memory_kinds());
   return {};
 }
 

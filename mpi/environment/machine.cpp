@@ -39,13 +39,15 @@ void describe_start(Info& info) {
   if (char directory[MPI_MAX_INFO_VAL]; getcwd(directory, sizeof directory)) {
     info.set("wdir", directory);
   }
-  info.set("mpi_memory_alloc_kinds", memory_kinds);
+  info.set("mpi_memory_alloc_kinds", memory_kinds());
   info.set("mpi_initial_errhandler", split(initial_handler_words, " ")[settings().initial_handler]);
 }
 
 namespace api {
 
 double wtime() { return static_cast<double>(monotonic_now()) / second; }
+
+int query_cuda_support() { return gpu::driver_is_installed() ? 1 : 0; }
 
 double wtick() {
   timespec resolution{};

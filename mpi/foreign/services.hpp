@@ -50,6 +50,9 @@ struct Services {
 
   // This thread's. If it is set, a call that would set a handle later uses it instead.
   LatePlace* (*late_place)();
+
+  // Whether the address is in a GPU's memory that the CPU cannot touch.
+  bool (*is_device_memory)(const void* address);
 };
 
 }  // namespace bulkhead::foreign

@@ -19,6 +19,11 @@ void* Buffers::stage(const Section& section, Access access, bool may_be_shared) 
                 "with an array section that has gaps, this call needs a datatype that has none, "
                 "and whose size divides each contiguous piece of the section");
   }
+  if (native_services().is_device_memory(section.first())) {
+    return fail(MPI_ERR_BUFFER,
+                "this call would copy an array section that has gaps, but it is in a GPU's device "
+                "memory; pass a contiguous array");
+  }
   if (!copies_) copies_ = Pending::make();
   Staging* staging = copies_ ? Staging::make(section, access, may_be_shared) : nullptr;
   if (!staging) return fail(MPI_ERR_NO_MEM, nullptr);

@@ -11,6 +11,7 @@ class Section {
   explicit Section(const Descriptor& descriptor);
 
   bool is_contiguous() const { return rank_ == 0; }
+  const char* first() const { return first_; }
   MPI_Count bytes() const { return bytes_; }
 
   // Each gives a committed type that reaches the same items in place, or MPI_DATATYPE_NULL. The

@@ -52,12 +52,16 @@ def allow_null_types(call: Call) -> str:
         and type_.kind_name in ("type", "unchecked_type"))
 
 
+def takes_buffer(call: Call) -> bool:
+    return call.locks and any(p.kind.family == "Buffer" for p in call.parameters)
+
+
 def guarded_code(call: Call) -> str:
     subject = subject_of(call)
     comms = [p.name for p in call.parameters if p.kind_name == "comm"]
     comm = call.errors_on if call.errors_on in comms else "".join(comms[:1])
     ordered = sorted(call.parameters, key=lambda p: (p.kind.stage, p is not subject))
-    code = allow_null_types(call)
+    code = "notice_gpu_driver();\n" * takes_buffer(call) + allow_null_types(call)
     if call.extension:
         code += f'if constexpr (is_recovery_function("MPIX_{call.name}")) note_recovery_call();\n'
     if call.needs_initialization and not any(p.kind.proves_initialized for p in ordered):
@@ -89,7 +93,8 @@ def behind_shortcut(call: Call, name: str, large: bool, code: str) -> tuple[str,
     guarded = call.prototype("guarded_" + name, large)[:-1] + ", void* caller)"
     return (f"[[gnu::noinline]] static {guarded} {{\n{textwrap.indent(code, '  ')}}}\n",
             "if (take_shortcut([&]() __attribute__((always_inline)) { "
-            f"return api::{call.shortcut}({arguments}); }})) [[likely]] return MPI_SUCCESS;\n"
+            f"return {'!gpu::may_be_in_use() && ' * takes_buffer(call)}"
+            f"api::{call.shortcut}({arguments}); }})) [[likely]] return MPI_SUCCESS;\n"
             f"return guarded_{name}({arguments}, __builtin_return_address(0));\n")
 
 

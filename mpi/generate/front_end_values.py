@@ -47,9 +47,12 @@ def conversions(abi: Abi, family: str, native: dict[str, int]) -> tuple[str, str
     if family == "Error":
         # Added codes follow MPI_ERR_LASTCODE on each side.
         last = values["MPI_ERR_LASTCODE"]
+        # Where ours would be taken for added ones, codes of the class MPIX_ERR_GPU become "other".
+        own = ("value" if last > native["MPI_ERR_LASTCODE"]
+               else f"value >= MPIX_ERR_GPU ? {values['MPI_ERR_OTHER']} : value")
         return (switch(inward, f"value > {last} ? value - {last} + MPI_ERR_LASTCODE : value"),
                 switch(outward, f"value > MPI_ERR_LASTCODE ? value - MPI_ERR_LASTCODE + {last} "
-                                ": value"))
+                                f": {own}"))
     if family not in OPEN_FAMILIES:
         inward = {value: INVALID_VALUE for value in outward} | inward
     return switch(inward, "value"), switch(outward, "value")

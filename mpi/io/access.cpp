@@ -3,6 +3,7 @@
 #include "collectives/collectives.hpp"
 #include "collectives/plan.hpp"
 #include "core/engine/progress.hpp"
+#include "core/staging/host_copy.hpp"
 #include "mpi/io/aggregation.hpp"
 #include "mpi/io/independent.hpp"
 
@@ -69,20 +70,24 @@ class FileOperation {
     const DataRepresentation& representation = *file.view.representation;
     const bool writes = access_.direction == Direction::write;
     const bool converts = representation.converts(access_.direction);
-    void* const memory = const_cast<void*>(access_.buffer);
+    const HostCopy host = converts ? HostCopy(access_.buffer, access_.count, *type_)
+                                   : HostCopy(Data::of(access_.buffer, access_.count, *type_));
+    void* const memory = host.base();
     const std::unique_ptr<std::byte[]> stored(converts ? new std::byte[bytes_] : nullptr);
-    const Data data =
-        converts ? Data::raw(stored.get(), bytes_) : Data::of(memory, access_.count, *type_);
+    const Data data = converts ? Data::raw(stored.get(), bytes_) : host.data();
     Status ready = stream.status();
+    if (ready.ok() && writes) ready = host.fetch();
     if (ready.ok() && converts && writes && bytes_ > 0) {
       ready = representation.convert(Direction::write, memory, access_.count, *type_, stored.get());
     }
     if (together && writes) return write_collectively(file, ready, data, *stream, done_);
     BULKHEAD_TRY(ready);
     BULKHEAD_TRY(transfer_independently(file, access_.direction, data, *stream, done_));
-    if (!converts || writes || done_ == 0) return {};
-    return representation.convert(Direction::read, memory, done_ / element_bytes_, *type_,
-                                  stored.get());
+    if (writes || done_ == 0) return {};
+    if (!converts) return host.store(done_);
+    const Count elements = done_ / element_bytes_;
+    BULKHEAD_TRY(representation.convert(Direction::read, memory, elements, *type_, stored.get()));
+    return host.store(elements * type_->size);
   }
 
   // The bytes moved, counted as a status does: in memory, and not in the file.

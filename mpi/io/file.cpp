@@ -160,7 +160,7 @@ Status file_get_info(File& fh, Ref<Info>& info_used) {
   const Striping& striping = fh.hints.striping;
   if (striping.unit > 0) info_used->set("striping_unit", std::to_string(striping.unit));
   if (striping.factor > 0) info_used->set("striping_factor", std::to_string(striping.factor));
-  info_used->set("mpi_memory_alloc_kinds", memory_kinds);
+  info_used->set("mpi_memory_alloc_kinds", memory_kinds());
   return {};
 }
 

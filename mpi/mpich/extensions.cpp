@@ -36,17 +36,17 @@ int for_each_segment(const char* call, int datatype, Visit visit) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-// Buffers on a GPU are not supported.
-int PMPIX_Query_cuda_support() { return 0; }
+int PMPIX_Query_cuda_support() { return native.PMPIX_Query_cuda_support(); }
 BULKHEAD_PLAIN_NAME(MPIX_Query_cuda_support);
 int PMPIX_Query_hip_support() { return 0; }
 BULKHEAD_PLAIN_NAME(MPIX_Query_hip_support);
 int PMPIX_Query_ze_support() { return 0; }
 BULKHEAD_PLAIN_NAME(MPIX_Query_ze_support);
 
-int PMPIX_GPU_query_support(int /*kind*/, int* is_supported) {
+int PMPIX_GPU_query_support(int kind, int* is_supported) {
+  constexpr int cuda = 0;
   if (!is_supported) return refuse_null(__func__ + 1);
-  *is_supported = 0;
+  *is_supported = kind == cuda ? native.PMPIX_Query_cuda_support() : 0;
   return MPI_SUCCESS;
 }
 BULKHEAD_PLAIN_NAME(MPIX_GPU_query_support);

@@ -122,8 +122,7 @@ void ompi_op_set_cxx_callback(Op::Foreign op, void (*function)()) {
   create_operation(foreign::Trampolines<reduce_in_cxx>(function), commute, place);
 }
 
-// Buffers on a GPU are not supported.
-int MPIX_Query_cuda_support() { return 0; }
+int MPIX_Query_cuda_support() { return native.PMPIX_Query_cuda_support(); }
 int MPIX_Query_rocm_support() { return 0; }
 
 // The predefined attribute callbacks.

@@ -19,10 +19,15 @@ struct AttachedBuffer : Attachment {
 // Nobody can be told of its failure, as with any send that has already returned.
 class BufferedSend final : public CopiedSend, public BufferEntry, RequestListener {
  public:
-  BufferedSend(const Data& data, SendBuffer& buffer) : CopiedSend(data), buffer_(retain(buffer)) {
+  BufferedSend(Count bytes, SendBuffer& buffer) : CopiedSend(bytes), buffer_(retain(buffer)) {}
+
+  Status copy_and_post(const Data& data, const Address& to) {
+    const Status copied = copy(data);
     listener = this;
-    buffer.used += bytes();
-    buffer.entries.push_back(*this);
+    buffer_->used += bytes();
+    buffer_->entries.push_back(*this);
+    post_copy(to);
+    return copied;
   }
 
   RequestListener* canceller = nullptr;
@@ -128,8 +133,8 @@ Result<Ref<SendBuffer>> buffer_with_room(const Communicator& comm, Count bytes) 
 Status buffered_send(Data data, const Address& to) {
   if (to.rank == MPI_PROC_NULL) return {};
   Result<Ref<SendBuffer>> buffer = buffer_with_room(to.comm, data.bytes);
-  if (buffer && !try_send(data, to)) make<BufferedSend>(data, **buffer)->post_copy(to);
-  return buffer.status();
+  if (!buffer || try_send(data, to)) return buffer.status();
+  return make<BufferedSend>(data.bytes, **buffer)->copy_and_post(data, to);
 }
 
 Status BufferedRequest::post(const Data& data, const Address& to) {
@@ -146,9 +151,9 @@ Status BufferedRequest::post(const Data& data, const Address& to) {
   if (uncopied_->try_post(data, to, false)) {
     message_ = uncopied_;
   } else {
-    const auto copied = make<BufferedSend>(data, **buffer);
+    const auto copied = make<BufferedSend>(data.bytes, **buffer);
+    BULKHEAD_TRY(copied->copy_and_post(data, to));
     message_ = copied;
-    copied->post_copy(to);
   }
   complete_at_once();
   return {};

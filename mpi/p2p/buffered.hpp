@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/p2p/send.hpp"
+#include "core/staging/host_copy.hpp"
 
 namespace bulkhead {
 
@@ -48,16 +49,22 @@ class BufferedRequest : public Request, RequestListener {
 // A send of a private copy of the data.
 class CopiedSend : public Send {
  public:
-  explicit CopiedSend(const Data& data) : copy_(new std::byte[data.bytes]), bytes_(data.bytes) {
-    data.read(0, bytes_, copy_.get());
+  explicit CopiedSend(Count bytes) : copy_(new std::byte[bytes]), bytes_(bytes) {}
+  // A failure to copy also shows at the completion of the send, and of its receive.
+  Status copy(const Data& data) {
+    return copied_ = copy_any_memory(data, Data::raw(copy_.get(), bytes_), bytes_);
   }
-  void post_copy(const Address& to) { post(Data::raw(copy_.get(), bytes_), to); }
+  void post_copy(const Address& to) {
+    if (!copied_.ok()) return post_gpu_failure(copied_, bytes_, to);
+    post(Data::raw(copy_.get(), bytes_), to);
+  }
   Count bytes() const { return bytes_; }
   void drop_copy() { copy_.reset(); }
 
  private:
   std::unique_ptr<std::byte[]> copy_;
   Count bytes_;
+  Status copied_;
 };
 
 }  // namespace bulkhead

@@ -86,7 +86,9 @@ Status sendrecv(const void* sendbuf, Count sendcount, Datatype& sendtype, int de
 Status sendrecv_replace(void* buf, Count count, Datatype& datatype, int dest, int sendtag,
                         int source, int recvtag, Communicator& comm, StatusOut status) {
   const Data data = Data::of(buf, count, datatype);
-  CopiedSend send(data);
+  CopiedSend send(data.bytes);
+  const Ref<Datatype> held_layout = retain(data.layout);
+  static_cast<void>(send.copy(data));
   send.post_copy({comm, dest, sendtag});
   Receive receive;
   receive.post(data, {comm, source, recvtag});
@@ -107,7 +109,9 @@ Status isendrecv(const void* sendbuf, Count sendcount, Datatype& sendtype, int d
 Status isendrecv_replace(void* buf, Count count, Datatype& datatype, int dest, int sendtag,
                          int source, int recvtag, Communicator& comm, Ref<Request>& request) {
   const Data data = Data::of(buf, count, datatype);
-  const auto send = make<CopiedSend>(data);
+  const auto send = make<CopiedSend>(data.bytes);
+  const Ref<Datatype> held_layout = retain(data.layout);
+  static_cast<void>(send->copy(data));
   const auto exchange = make<Exchange>(comm, send);
   exchange->post_receive(data, {comm, source, recvtag});
   send->post_copy({comm, dest, sendtag});

@@ -60,7 +60,7 @@ Status session_finalize(Held<Session> session) {
 Status session_get_info(Session& session, Ref<Info>& info_used) {
   info_used = make<Info>();
   info_used->set("thread_level", thread_level_name(session.thread_level));
-  info_used->set("mpi_memory_alloc_kinds", memory_kinds);
+  info_used->set("mpi_memory_alloc_kinds", memory_kinds());
   return {};
 }
 

@@ -1,4 +1,5 @@
 // Put, get, accumulate and the atomics.
+#include "core/staging/host_copy.hpp"
 #include "mpi/entry/entry.hpp"
 #include "mpi/window/active_target.hpp"
 #include "mpi/window/direct.hpp"
@@ -125,7 +126,7 @@ Status check_fits(Count bytes, Count room, const char* from, const char* to) {
 [[gnu::always_inline]] inline Status start_update(Window& win, int rank, const Access& access,
                                                   Request* done) {
   std::byte* address = direct_address(win, rank, access.range, done);
-  if (!address || access.source.layout || access.result.layout ||
+  if (!address || !access.source.is_plain() || !access.result.is_plain() ||
       !win.region.exposed.is_contended() || !remote::fits_cpu_atomic(*access.element, address)) {
     return start_access(win, rank, access, done);
   }
@@ -344,11 +345,13 @@ Status compare_and_swap(const void* origin_addr, const void* compare_addr, void*
   BULKHEAD_TRY(check_buffer(result_addr, 1, &datatype, "result_addr"));
   const Count size = datatype.size;
   std::byte operands[remote::largest_element];
-  remote::copy_bytes(operands, origin_addr, size);
-  remote::copy_bytes(operands + size, compare_addr, size);
+  BULKHEAD_TRY(
+      copy_any_memory(Data::of(origin_addr, 1, datatype), Data::raw(operands, size), size));
+  BULKHEAD_TRY(
+      copy_any_memory(Data::of(compare_addr, 1, datatype), Data::raw(operands + size, size), size));
   Access access{.opcode = Opcode::compare_swap,
                 .source = Data::raw(operands, 2 * size),
-                .result = Data::raw(result_addr, size),
+                .result = Data::of(result_addr, 1, datatype),
                 .element = datatype.basic};
   BULKHEAD_TRY(find_range({win, target_rank, target_disp, 1, datatype}, access.range));
   return start_update(win, target_rank, access, nullptr);

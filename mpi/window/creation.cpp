@@ -35,6 +35,13 @@ Status agree_unless_revoked(Communicator& comm) {
   return request->in_flight() ? comm.explain(MPIX_ERR_REVOKED) : request->query();
 }
 
+Status check_cpu_reaches(const void* base, Count bytes) {
+  if (bytes == 0 || !gpu::is_device_memory(base)) return {};
+  return fail(
+      MPI_ERR_BASE,
+      "base is in a GPU's device memory, where no window can be; use managed or host memory");
+}
+
 class WindowMaker {
  public:
   WindowMaker(Communicator& parent, int flavor, void* base, Count bytes, Count unit,
@@ -87,6 +94,7 @@ class WindowMaker {
     if (flavor_ == MPI_WIN_FLAVOR_CREATE && !base_ && bytes_ > 0) {
       return fail(MPI_ERR_BASE, "base is a null pointer, but size is %ld", bytes_);
     }
+    if (flavor_ == MPI_WIN_FLAVOR_CREATE) BULKHEAD_TRY(check_cpu_reaches(base_, bytes_));
     if (allocates() && bytes_ > largest_window) {
       return fail(MPI_ERR_NO_MEM, "no machine has the %ld bytes asked for", bytes_);
     }
@@ -260,6 +268,7 @@ Status win_attach(Window& win, void* base, Count size) {
   BULKHEAD_TRY(check_dynamic(win));
   BULKHEAD_TRY(check_not_negative(size, "size", MPI_ERR_SIZE));
   if (!base && size > 0) return fail(MPI_ERR_BASE, "base is a null pointer, but size is %ld", size);
+  BULKHEAD_TRY(check_cpu_reaches(base, size));
   if (win.region.exposed.add(reinterpret_cast<Count>(base), size, static_cast<std::byte*>(base))) {
     win.region.exports.add(base, size);
     return {};

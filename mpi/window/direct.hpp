@@ -33,7 +33,7 @@ struct TargetBuffer {
 [[gnu::always_inline]] inline std::byte* ready_address(const TargetBuffer& target, Count count,
                                                        const Datatype& type) {
   const bool plain = &type == &target.type && count == target.count && count > 0 && type.gapless &&
-                     type.extent == type.size && type.true_lower_bound == 0;
+                     type.extent == type.size && type.true_lower_bound == 0 && !gpu::driver();
   return plain ? ready_address(target.win, target.rank, target.displacement, count * type.size)
                : nullptr;
 }
@@ -53,7 +53,7 @@ bool add_word(std::byte* address, const void* operand, void* old) {
                                                  const TargetBuffer& target, const Operation& op) {
   const Datatype& type = target.type;
   if (op.code != Operation::Code::sum || !type.predefined() || type.family != Family::c_integer ||
-      operand <= MPI_IN_PLACE || old <= MPI_IN_PLACE) {
+      operand <= MPI_IN_PLACE || old <= MPI_IN_PLACE || gpu::driver()) {
     return false;
   }
   std::byte* address = ready_address(target.win, target.rank, target.displacement, type.size);

@@ -57,7 +57,7 @@ void apply_hints(Window& win, const Info& hints) {
     const bool is_on = hint.is_flag && hints.flag(hint.key, kept->flag(hint.key));
     kept->set(hint.key, !hint.is_flag ? *value : is_on ? "true" : "false");
   }
-  kept->set("mpi_memory_alloc_kinds", memory_kinds);
+  kept->set("mpi_memory_alloc_kinds", memory_kinds(true));
   win.hints = std::move(kept);
 }
 

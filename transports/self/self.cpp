@@ -13,6 +13,7 @@ class SelfLink final : public Link {
   SelfLink() : Link(self()), buffer_(new Record[capacity]) {
     eager_limit = payload_limit = 32 << 10;
     recovery_limit = payload_limit;
+    shares_gpus = true;
   }
 
   Sent send(Lane /*lane*/, const Frame& frame, const Payload& payload) override {

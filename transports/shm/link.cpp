@@ -42,6 +42,7 @@ ShmLink::ShmLink(Peer& peer, const Layout& layout, CellPool& pool,
   early_data_limit = 4 * eager_limit;
   recovery_limit = Slot::inline_limit;
   bulk = this;
+  shares_gpus = true;
 }
 
 Count ShmLink::piece_size(Count total, bool contiguous) const {

@@ -62,6 +62,7 @@ class ShmLink final : public Link,
   BulkKey expose(const std::byte* buffer) override;
   void withdraw() override;
   bool prepare_to_read() override;
+  bool is_exposed(const BulkKey& key) override;
   bool read(const BulkKey& key, Count offset, std::span<std::byte> into) override;
 
   RingWriter& data_out() { return out_[static_cast<int>(Lane::data)]; }

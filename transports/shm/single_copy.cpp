@@ -40,23 +40,25 @@ bool ShmLink::prepare_to_read() {
   return true;
 }
 
-bool ShmLink::read(const BulkKey& key, Count offset, std::span<std::byte> into) {
+bool ShmLink::is_exposed(const BulkKey& key) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   // A dead process's id can pass to another.
-  const auto is_exposed = [&] {
-    return in_header_->key_generation.load(std::memory_order_acquire) == key.generation &&
-           !peer_slot_.has_died();
-  };
-  if (!is_exposed()) return false;
+  return in_header_->key_generation.load(std::memory_order_acquire) == key.generation &&
+         !peer_slot_.has_died();
+}
+
+bool ShmLink::read(const BulkKey& key, Count offset, std::span<std::byte> into) {
+  if (!is_exposed(key)) return false;
   const iovec ours{into.data(), into.size()};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const iovec theirs{reinterpret_cast<void*>(key.address + offset), into.size()};
   const ssize_t got =
       process_vm_readv(engine().node.pid_of(peer.local_rank), &ours, 1, &theirs, 1, 0);
   if (got < 0 && errno != EFAULT && errno != ENOMEM) reading_is_forbidden_ = true;
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const bool is_whole = got == static_cast<ssize_t>(into.size()) && is_exposed(key);
   // A sender that is awake will wake our service thread if our program leaves to compute.
   peer_slot_.wake();
-  return got == static_cast<ssize_t>(into.size()) && is_exposed();
+  return is_whole;
 }
 
 }  // namespace bulkhead::shm

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include "mpi/foreign/fortran_mailbox.hpp"
+#include "mpi/foreign/services.hpp"
 
 #define BULKHEAD_LINK_CONSTANT(name) name __asm__("__mpi_f08_link_constants_MOD_mpi_" #name)
 
@@ -68,5 +69,6 @@ inline int keyval_in(int keyval) {
 }
 
 foreign::FortranMailbox& mailbox();
+const foreign::Services& native_services();
 
 }  // namespace bulkhead::fortran

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpi/foreign/fortran_mailbox.hpp"
+#include "mpi/foreign/services.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -33,5 +34,6 @@ inline bool is_predefined_key(int keyval) { return keyval < 1024; }
 inline int keyval_in(int keyval) { return keyval; }
 
 inline foreign::FortranMailbox& mailbox() { return *bulkhead_fortran_mailbox(); }
+inline const foreign::Services& native_services() { return bulkhead_services; }
 
 }  // namespace bulkhead::fortran

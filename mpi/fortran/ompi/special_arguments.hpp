@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include "mpi/foreign/fortran_mailbox.hpp"
+#include "mpi/foreign/services.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -35,6 +36,7 @@ inline bool is_predefined_key(int keyval) { return keyval <= MPI_FT; }
 inline int keyval_in(int keyval) { return keyval; }
 
 foreign::FortranMailbox& mailbox();
+const foreign::Services& native_services();
 
 template <class C>
 struct Handle;

@@ -99,6 +99,8 @@ int simulate(std::int64_t schedules, std::uint64_t first_seed) {
 }  // namespace bulkhead::sim
 
 int main(int argc, char** argv) {
+  static const void* const no_library = nullptr;  // So no call looks for a GPU's driver.
+  bulkhead::gpu::discovery.successor = &no_library;
   const auto number = [&](int index) {
     return index < argc ? bulkhead::parse_integer(argv[index]).value_or(-1) : -1;
   };

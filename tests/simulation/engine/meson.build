@@ -19,14 +19,15 @@ simulation = {
 }
 simulated_parts = [
   static_library('simulated_engine', simulated_engine, kwargs: simulation),
+  static_library('simulated_staging', staging_sources, gpu_transfer_sources, kwargs: simulation),
   static_library('simulated_ft', ft_sources, kwargs: simulation),
   static_library('simulated_collectives', collectives_sources, kwargs: simulation),
   static_library('simulated_mpi_p2p', mpi_p2p_sources, kwargs: simulation),
 ]
 # These are linked as they are. One that comes to use `engine()` will not link, and must move above.
 foreach part : parts
-  if part.name() in ['core_config', 'core_datatype', 'mpi_collective', 'mpi_communicator',
-      'mpi_datatype', 'mpi_entry', 'mpi_environment', 'mpi_group', 'mpi_topology', 'mpi_ulfm']
+  if part.name() in ['core_config', 'core_datatype', 'core_gpu', 'mpi_collective',
+      'mpi_communicator', 'mpi_datatype', 'mpi_entry', 'mpi_environment', 'mpi_group', 'mpi_topology', 'mpi_ulfm']
     simulated_parts += part
   endif
 endforeach

@@ -67,6 +67,10 @@ void start_timer(Timer& /*timer*/) {}
 void stop_timer(Timer& /*timer*/) {}
 void wake_service_thread() {}
 void wake_service_thread_of(const Peer& /*peer*/) {}
+Status start_library_thread(pthread_t& /*thread*/, const char* /*name*/, void* (* /*body*/)(void*),
+                            void* /*argument*/) {
+  return {MPI_ERR_NO_MEM};
+}
 void HoldTimer::close() {}
 ThreadFolder::ThreadFolder(int /*pid*/, int /*tid*/) {}
 bool ThreadFolder::name_begins(std::string_view /*prefix*/) const { return false; }
