@@ -41,10 +41,6 @@ void tune_for_processor(Tuning& table) {
   table.copy_by_string = strings_are_fastest();
   // The kernel copies with the string instruction, however slow that is on this CPU.
   table.single_copy_pays = table.copy_by_string;
-  // On AMD's CPUs one plain stream beats the C library's copy, until that bypasses the cache.
-  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
-    table.put_by_vectors_to = 2 * table.bypass_from;
-  }
 }
 
 #else

@@ -17,7 +17,6 @@
   VARIABLE(bool, single_copy_pays, false, "Whether BULKHEAD_SINGLE_COPY=auto reads a neighbour's memory") \
   VARIABLE(Count, bypass_from, 8 * mib, "Bytes of output from which copies bypass the cache") \
   VARIABLE(Count, bypass_skewed_from, 2560 * kib, "The same, between buffers of unlike alignment") \
-  VARIABLE(Count, put_by_vectors_to, 0, "The longest put or get that a plain vector loop copies") \
   /* Copies and datatypes. */ \
   FIXED(Count, copy_long_from, 1 * kib, "Bytes from which the library copies by its own loop") \
   FIXED(Count, copy_by_string_from, 4 * kib, "Bytes from which the string instruction may be used") \
@@ -97,7 +96,6 @@
   FIXED(Count, relay_step_from, 32 * kib, "The shortest piece that is relayed") \
   FIXED(Count, relay_step_to, 128 * kib, "The longest") \
   /* Windows and OpenSHMEM. */ \
-  FIXED(Count, put_bulk_from, 128 * kib, "Bytes from which a put or get considers that vector loop") \
   FIXED(Count, rma_request_bytes, 64 * kib, "The most that one active message puts or asks for") \
   FIXED(Count, rma_awaited_bytes, 1 * mib, "Bytes of answers that an origin may await from one target") \
   FIXED(std::uint64_t, rma_backlog, 16384, "Unsent accesses to one target at which a further one waits") \

@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "core/config/tuning.hpp"
 #include "core/datatype/operation.hpp"
 
 namespace bulkhead::remote {
@@ -59,8 +58,6 @@ inline Count run_span(const Datatype* element, Count bytes) {
   return element && !element->gapless ? element->true_extent : bytes;
 }
 
-void copy_bulk(void* to, const void* from, std::size_t bytes);
-
 // Stores a word once and whole. `memcpy` may store it twice, and the second store would overwrite
 // what the target has written there on seeing the first.
 inline void copy_bytes(void* to, const void* from, std::size_t bytes) {
@@ -76,8 +73,6 @@ inline void copy_bytes(void* to, const void* from, std::size_t bytes) {
     std::uint16_t word = 0;
     std::memcpy(&word, from, 2);
     std::memcpy(to, &word, 2);
-  } else if (bytes >= Tuning::put_bulk_from) {
-    copy_bulk(to, from, bytes);
   } else {
     std::memmove(to, from, bytes);
   }
