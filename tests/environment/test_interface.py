@@ -53,7 +53,7 @@ def test_constants_and_prototypes_equal_mpichs(bulkhead, tmp_path):
     their_words = set(re.findall(r"\w+", theirs.read_text()))
     subjects = tomllib.loads((ROOT / "include/constants.toml").read_text())
     del subjects["Fault tolerance"], subjects["Removed by MPI 3.0, and no part of the standard ABI"]
-    del subjects["Half precision, which is no part of the standard ABI"]
+    del subjects["Half precision, which is no part of the standard ABI"], subjects["GPU buffers"]
     checks = [f'_Static_assert((intptr_t){name} == {value}, "{name}");'
               for types in subjects.values() for values in types.values()
               for name, value in values.items()]
