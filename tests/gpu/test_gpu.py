@@ -1,5 +1,6 @@
 """What the programs with run lines cannot show."""
-import ctypes.util
+import contextlib
+import ctypes
 import shutil
 
 import pytest
@@ -54,7 +55,8 @@ def test_queries_say_yes_with_a_driver(bulkhead, env, queries):
 
 
 def test_queries_say_no_without_one(bulkhead, queries):
-    if ctypes.util.find_library("cuda"):
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1")
         pytest.skip("this machine has the driver")
     assert bulkhead.mpiexec("-n", 1, queries).stdout == "0 mpi,system\n"
 
