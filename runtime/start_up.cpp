@@ -55,7 +55,6 @@ void refuse_launcher_without_server() {
 void adopt_settings() {
   if (job().rank == 0 && !has_mpiexec() && !job().spawned) warn_of_unknown_settings();
   if (!load_settings().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
-  if (!open_rank_journal().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   tune_for_machine(tuning, TopologySummary::from_launcher().level3_bytes);
   tracing = {settings().traced_topics, job().rank};
   apply_core_limit(settings().core_limit);
@@ -69,6 +68,7 @@ Status begin_wire_up() {
   adopt_settings();
   report_starting();
   BULKHEAD_TRY(locate_ranks());  // Only now does mpiexec know that this rank waits for the others.
+  if (!open_rank_journal().ok()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   if (!own_injection_plan()) refuse_to_start(job().rank, take_cause(MPI_ERR_ARG));
   BULKHEAD_TRACE(startup, "job %08x has size %d on %zu nodes; here: %s", job().id, job().size,
                  job().hosts.size(), TopologySummary::from_launcher().text().c_str());
