@@ -20,7 +20,8 @@ struct RecordHead {
   ProcessId process;
   std::uint32_t host_bytes;
   std::uint32_t address_bytes;
-  std::uint32_t ping_port;
+  std::uint16_t ping_port;
+  std::uint16_t is_apart;
 };
 
 Status open_to_other_jobs() {
@@ -39,7 +40,8 @@ void write_own_record(std::span<std::byte> record) {
                         .process = ProcessId::own(),
                         .host_bytes = static_cast<std::uint32_t>(host.size()),
                         .address_bytes = static_cast<std::uint32_t>(self().endpoint_address.size()),
-                        .ping_port = interjob_detector().ping_port()};
+                        .ping_port = interjob_detector().ping_port(),
+                        .is_apart = known_node(self().node).is_apart};
   std::memcpy(record.data(), &head, sizeof head);
   std::memcpy(&record[sizeof head], host.data(), host.size());
   std::copy(self().endpoint_address.begin(), self().endpoint_address.end(),
@@ -92,8 +94,8 @@ Result<Ref<Group>> admit_group(std::span<const std::byte> addresses) {
     const std::string host(reinterpret_cast<const char*>(addresses.data()) + sizeof head,
                            head.host_bytes);
     const auto address = addresses.subspan(sizeof head + host.size(), head.address_bytes);
-    members.push_back(&interjob_detector().admit(head.name, host, address, head.process,
-                                                 static_cast<std::uint16_t>(head.ping_port)));
+    members.push_back(&interjob_detector().admit(head.name, {host, head.is_apart != 0}, address,
+                                                 head.process, head.ping_port));
     addresses = addresses.subspan(head.bytes);
   } while (!addresses.empty());
   return Group::of(std::move(members));

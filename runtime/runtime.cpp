@@ -89,6 +89,7 @@ std::size_t reserve_bytes() {
 // matters.
 void build_engine() {
   engine().start(job().id, job().rank, job().node_of_rank, job().hosts);
+  for (const int rank : job().ranks_apart) known_node(job().node_of_rank[rank]).is_apart = true;
   engine().add_part<PointToPoint>();
   engine().add_part<staging::Gpus>();
   engine().add_part<ft::Ulfm>();

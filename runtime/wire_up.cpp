@@ -112,6 +112,7 @@ class Connector {
     }
     BULKHEAD_TRY(meet_during_wire_up());
     if (goes_on()) BULKHEAD_TRY(check_all_have_joined());
+    if (goes_on()) engine().node.withdraw_ticket();
     if (goes_on()) engine().service.meet_neighbours();
     return outcome_;
   }

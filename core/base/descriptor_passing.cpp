@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "core/base/library_thread.hpp"
+#include "core/base/spare_descriptor.hpp"
 
 namespace bulkhead {
 namespace {
@@ -28,7 +29,9 @@ struct Offer {
 
 struct DescriptorServer {
   Descriptor socket;
-  DescriptorTicket ticket;  // Of the latest offer.
+  DescriptorTicket ticket;  // What all offers have in common.
+  SpareDescriptor spare;    // For the socket that a request brings.
+  std::atomic<bool> is_stopping{false};
   pthread_t thread{};
   std::vector<Offer> offers;
 };
@@ -40,8 +43,6 @@ constinit struct {
   std::atomic<pid_t> process{0};
 } offering;
 
-constexpr std::uint64_t order_to_stop = 0;
-
 void answer_request(const DescriptorServer& server, std::uint64_t number, const Descriptor& asker) {
   const std::lock_guard lock(offering.mutex);
   const auto offer = std::ranges::find(server.offers, number, &Offer::number);
@@ -49,21 +50,26 @@ void answer_request(const DescriptorServer& server, std::uint64_t number, const 
   send_parcel(asker, {server.ticket.countersign, number, offer->descriptor});
 }
 
+// False if the program has closed the socket.
+bool serve_request(const DescriptorServer& server) {
+  Parcel request;
+  if (!receive_parcel(server.socket, request)) return errno == EAGAIN || errno == ENOMEM;
+  const Descriptor asker(request.descriptor);
+  if (asker && request.password == server.ticket.socket.password) {
+    answer_request(server, request.word, asker);
+  }
+  return true;
+}
+
 void* serve_descriptors(void* argument) {
-  const auto& server = *static_cast<DescriptorServer*>(argument);
-  for (;;) {
+  auto& server = *static_cast<DescriptorServer*>(argument);
+  for (bool is_open = true; is_open;) {
     pollfd source{server.socket.get(), POLLIN, 0};
     poll(&source, 1, -1);
-    Parcel request;
-    if (!receive_parcel(server.socket, request)) {
-      if (errno == EAGAIN || errno == ENOMEM) continue;
-      return nullptr;  // The program has closed the socket.
-    }
-    const Descriptor asker(request.descriptor);
-    if (request.password != server.ticket.socket.password) continue;
-    if (request.word == order_to_stop) return nullptr;
-    if (asker) answer_request(server, request.word, asker);
+    if (server.is_stopping) break;
+    server.spare.lend_to([&] { is_open = serve_request(server); });
   }
+  return nullptr;
 }
 
 Status start_descriptor_server() {
@@ -110,7 +116,11 @@ Result<DescriptorTicket> offer_descriptor(int descriptor) {
     DescriptorServer& server = *offering.server;
     auto offer = std::ranges::find(server.offers, descriptor, &Offer::descriptor);
     if (offer == server.offers.end()) {
-      offer = server.offers.insert(offer, {descriptor, ++server.ticket.offer});
+      std::uint64_t number = 0;
+      if (getrandom(&number, sizeof number, 0) != sizeof number) {
+        return fail(MPI_ERR_OTHER, "cannot get a random number: %s", std::strerror(errno));
+      }
+      offer = server.offers.insert(offer, {descriptor, number | 1});  // 0 is no offer.
     }
     return DescriptorTicket{server.ticket.socket, server.ticket.countersign, offer->number};
   } catch (const std::bad_alloc&) {
@@ -133,7 +143,10 @@ void stop_offering_descriptors() {
   if (!server) return;
   server->offers.clear();
   lock.unlock();
-  if (!send_to_private_socket(server->socket, server->ticket.socket, order_to_stop, -1, 0)) {
+  server->is_stopping = true;
+  // This wakes the thread, as do the requests that fill its queue.
+  if (!send_to_private_socket(server->socket, server->ticket.socket, 0, -1, MSG_DONTWAIT) &&
+      errno != EAGAIN) {
     pthread_detach(server->thread);  // It keeps its server, which has nothing more to give.
     return;
   }

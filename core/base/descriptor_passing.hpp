@@ -15,7 +15,7 @@ struct DescriptorTicket {
   SocketTicket socket;
   // The answer holds it. A stranger who has taken the name of a dead process's socket cannot.
   std::uint64_t countersign = 0;
-  std::uint64_t offer = 0;  // Never used twice.
+  std::uint64_t offer = 0;  // Random, so that one ticket does not lead to the owner's others.
 };
 
 // Offering a descriptor again gives the same ticket.

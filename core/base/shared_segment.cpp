@@ -27,6 +27,7 @@ SharedSegment::SharedSegment(SharedSegment&& other) noexcept { *this = std::move
 SharedSegment& SharedSegment::operator=(SharedSegment&& other) noexcept {
   std::swap(base_, other.base_);
   std::swap(descriptor_, other.descriptor_);
+  std::swap(fetched_, other.fetched_);
   std::swap(ticket_, other.ticket_);
   return *this;
 }
@@ -61,7 +62,8 @@ Result<SharedSegment> SharedSegment::open(const Ticket& ticket, Nanoseconds pati
                                           Mapping mapping) {
   SharedSegment segment;
   segment.ticket_.bytes = ticket.bytes;
-  segment.descriptor_ = fetch_descriptor(ticket.file, patience);
+  segment.fetched_ = Descriptor(fetch_descriptor(ticket.file, patience));
+  segment.descriptor_ = segment.fetched_.get();
   if (segment.descriptor_ < 0) {
     if (errno != ETIMEDOUT) return segment_failure("get a peer's", ticket.bytes);
     return fail(MPI_ERR_PENDING, "a peer does not hand over its shared memory. Is it stopped?");
@@ -98,10 +100,16 @@ void SharedSegment::exclude_from_core_files() const {
   madvise(base_, ticket_.bytes, MADV_DONTDUMP);
 }
 
+void SharedSegment::withdraw() {
+  if (descriptor_ >= 0 && ticket_.file) withdraw_descriptor(descriptor_);
+}
+
 void SharedSegment::close_descriptor() {
   if (descriptor_ < 0) return;
-  if (ticket_.file) withdraw_descriptor(descriptor_);
-  close(std::exchange(descriptor_, -1));
+  withdraw();
+  if (!fetched_) close(descriptor_);
+  fetched_.close();
+  descriptor_ = -1;
 }
 
 }  // namespace bulkhead

@@ -33,6 +33,8 @@ class SharedSegment {
 
   // Makes the ticket valid.
   Status offer();
+  // Makes it invalid for good.
+  void withdraw();
 
   // Puts real pages behind a range, so that exhaustion is an error here and not SIGBUS later.
   Status back(std::size_t offset, std::size_t bytes) const;
@@ -50,6 +52,8 @@ class SharedSegment {
 
   std::byte* base_ = nullptr;
   int descriptor_ = -1;
+  Descriptor
+      fetched_;  // Owns `descriptor_` for a peer's segment, which a forked child must not pin.
   Ticket ticket_;
 };
 

@@ -41,9 +41,10 @@ bool ThreadFolder::is_dumping_core() const {
   return KernelFile("%s/status", path_).contains("\nCoreDumping:\t1");
 }
 
-bool ThreadFolder::is_frozen() const {
+std::optional<bool> ThreadFolder::is_frozen() const {
   // The kernel's function in which it sleeps. The first is often inlined in the second.
   const KernelFile place("%s/wchan", path_);
+  if (place.text().empty() || place.text() == "0") return std::nullopt;
   return place.contains("do_freezer_trap") || place.contains("get_signal");
 }
 

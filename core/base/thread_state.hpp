@@ -1,6 +1,7 @@
 // What the kernel says that a thread on this machine is doing.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "core/base/descriptor.hpp"
@@ -26,8 +27,9 @@ class ThreadFolder {
   char state() const;
   // The process has crashed, and the kernel is writing its core file.
   bool is_dumping_core() const;
-  // By its control group, which shows as a sleep.
-  bool is_frozen() const;
+  // By its control group, which shows as a sleep. Empty where the kernel does not tell, as of a
+  // thread in another user namespace.
+  std::optional<bool> is_frozen() const;
   bool name_begins(std::string_view prefix) const;
 
  private:

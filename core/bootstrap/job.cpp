@@ -47,8 +47,9 @@ Job job_of_one() {
 
 bool uses_pmi2() { return bootstrap.protocol == LaunchProtocol::pmi2; }
 
-Status launcher_fence(bool collect, Nanoseconds timeout = settings().start_timeout) {
+Status launcher_fence(bool collect) {
   if (job().size == 1) return {};
+  const Nanoseconds timeout = settings().start_timeout;
   return uses_pmi2() ? pmi2::fence(timeout) : pmix::fence(collect, timeout);
 }
 
@@ -64,6 +65,7 @@ void give_own_nodes(Job& changed, const std::vector<bool>& apart) {
       hosts.push_back(changed.hosts[old]);
     }
     if (!apart[rank]) new_numbers[old] = node;
+    if (apart[rank]) changed.ranks_apart.push_back(rank);
     changed.node_of_rank[rank] = node;
   }
   changed.hosts = std::move(hosts);
@@ -201,6 +203,8 @@ Status locate_ranks() {
       node_of_rank[rank++] = entry->second;
     }
   }
+  bootstrap.job.machine_of_rank = node_of_rank;
+  bootstrap.job.machines = static_cast<int>(hosts.size());
   bootstrap.job.node_of_rank = std::move(node_of_rank);
   bootstrap.job.hosts = std::move(hosts);
   return {};
@@ -225,11 +229,9 @@ Status meet_during_wire_up() { return launcher_fence(false); }
 
 Status regroup_job(bool is_apart) {
   const auto use_new_key = [] { bootstrap.finished_wire_ups = bootstrap.wire_ups++; };
-  constexpr char lost[] = "a rank was lost while the job was starting";
   use_new_key();
   BULKHEAD_TRY(publish_address(bytes_of(is_apart)));
-  // All have just met, so one that does not come is dead.
-  if (!launcher_fence(true, 10 * second).ok()) return fail(MPI_ERR_OTHER, lost);
+  BULKHEAD_TRY(launcher_fence(true));
   std::vector<bool> apart;
   for (int rank = 0; rank < job().size; ++rank) {
     auto answer = published_address(rank);
@@ -238,7 +240,9 @@ Status regroup_job(bool is_apart) {
   }
   use_new_key();
   const auto first_apart = std::find(apart.begin(), apart.end(), true) - apart.begin();
-  if (first_apart == job().size) return fail(MPI_ERR_OTHER, lost);
+  if (first_apart == job().size) {
+    return fail(MPI_ERR_OTHER, "a rank was lost while the job was starting");
+  }
   if (first_apart == job().rank) {
     speak(
         "%s cannot share memory with its machine's other ranks, and uses the network, which is "

@@ -20,6 +20,10 @@ struct Job {
   bool spawned = false;            // Started by MPI_Comm_spawn.
   std::vector<int> node_of_rank;   // Index into `hosts`.
   std::vector<std::string> hosts;  // One comes again for each rank that `regroup_job` set apart.
+  std::vector<int> ranks_apart;
+  // The nodes as the launcher gave them, before any rank was set apart.
+  std::vector<int> machine_of_rank;
+  int machines = 1;
 };
 
 // Valid from `connect_to_launcher` on. Before that, a job of one.

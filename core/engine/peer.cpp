@@ -5,13 +5,13 @@
 namespace bulkhead {
 namespace {
 
-int node_named(const std::string& host) {
-  auto& hosts = engine().peers.hosts;
-  for (std::size_t node = 0; node < hosts.size(); ++node) {
-    if (*hosts[node] == host) return static_cast<int>(node);
+// Collectives need all members to agree on which of them share a node.
+int number_of_node(const KnownNode& wanted) {
+  for (int node = 0; node < node_count() && !wanted.is_apart; ++node) {
+    if (known_node(node).host == wanted.host && !known_node(node).is_apart) return node;
   }
-  hosts.push_back(std::make_unique<std::string>(host));
-  return static_cast<int>(hosts.size()) - 1;
+  engine().peers.nodes.push_back(std::make_unique<KnownNode>(wanted));
+  return node_count() - 1;
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ PeerTable::PeerTable(std::uint32_t job, int own_rank, std::span<const int> node_
     local.push_back(&peer);
   }
   for (std::string& host : host_names) {
-    hosts.push_back(std::make_unique<std::string>(std::move(host)));
+    nodes.push_back(std::make_unique<KnownNode>(KnownNode{std::move(host)}));
   }
   own = &own_job[own_rank];
 }
@@ -47,7 +47,7 @@ Peer* find_peer(ProcessName name) {
 
 Peer& local_peer(int local_rank) { return *engine().peers.local[local_rank]; }
 
-Peer& add_peer(ProcessName name, const std::string& host,
+Peer& add_peer(ProcessName name, const KnownNode& node,
                std::span<const std::byte> endpoint_address) {
   if (Peer* known = find_peer(name)) return *known;
   PeerTable& table = engine().peers;
@@ -55,7 +55,7 @@ Peer& add_peer(ProcessName name, const std::string& host,
   engine().failures.make_room(table.all.capacity());
   Peer record;
   record.name = name;
-  record.node = node_named(host);
+  record.node = number_of_node(node);
   record.endpoint_address.assign(endpoint_address.begin(), endpoint_address.end());
   Peer& peer = table.other_jobs.emplace(name.packed(), std::move(record)).first->second;
   table.all.push_back(&peer);
@@ -69,8 +69,10 @@ void retire_name(const Peer& peer) {
 
 std::span<Peer* const> all_peers() { return engine().peers.all; }
 
-const char* host_name(int node) { return engine().peers.hosts[node]->c_str(); }
+KnownNode& known_node(int node) { return *engine().peers.nodes[node]; }
 
-int node_count() { return static_cast<int>(engine().peers.hosts.size()); }
+const char* host_name(int node) { return known_node(node).host.c_str(); }
+
+int node_count() { return static_cast<int>(engine().peers.nodes.size()); }
 
 }  // namespace bulkhead

@@ -60,6 +60,12 @@ struct Peer {
   bool dead() const { return fate == Fate::dead; }
 };
 
+struct KnownNode {
+  std::string host;
+  // Its one process shares no memory with the host's others, of whatever job.
+  bool is_apart = false;
+};
+
 struct PeerTable {
   PeerTable() = default;
   PeerTable(std::uint32_t job, int own_rank, std::span<const int> node_of_rank,
@@ -71,20 +77,21 @@ struct PeerTable {
   std::vector<Peer> own_job;
   std::unordered_map<std::uint64_t, Peer> other_jobs;
   std::vector<decltype(other_jobs)::node_type> retired;
-  std::vector<std::unique_ptr<std::string>> hosts;  // So that a name keeps its address.
+  std::vector<std::unique_ptr<KnownNode>> nodes;  // So that a name keeps its address.
 };
 
 Peer& self();
 Peer* find_peer(ProcessName name);
 Peer& local_peer(int local_rank);
 // Enters a process of another job. Gives the existing record if there is one. May throw.
-Peer& add_peer(ProcessName name, const std::string& host,
+Peer& add_peer(ProcessName name, const KnownNode& node,
                std::span<const std::byte> endpoint_address);
 // Frees the name of another job's process that was only presumed gone, for a new record. May throw.
 void retire_name(const Peer& peer);
 // In order of entry: first this job's ranks. Adding a peer invalidates the span.
 std::span<Peer* const> all_peers();
 
+KnownNode& known_node(int node);
 const char* host_name(int node);
 int node_count();
 

@@ -24,6 +24,7 @@
 #include "core/inject/inject_plan.hpp"
 #include "core/report/journal.hpp"
 #include "core/report/report_format.hpp"
+#include "core/report/signal_ticket.hpp"
 
 namespace bulkhead {
 namespace {
@@ -75,6 +76,21 @@ bool refuses_allocation() {
   return refused;
 }
 
+void stop_own_process() {
+  if (getpid() != 1) return static_cast<void>(raise(SIGSTOP));
+  const SignalTicket ticket = SignalTicket::own();
+  const bool is_asked = ticket && ticket.send(open_sending_socket(), SignalTicket::Request::stop);
+  if (!is_asked && (!ticket || errno != EAGAIN)) {
+    speak(
+        "%s is the first process of its pid namespace, and only mpiexec can stop that. It ends "
+        "instead",
+        Signature().text);
+    die_of_signal(SIGKILL);
+  }
+  const timespec nap{0, 100 * millisecond};
+  nanosleep(&nap, nullptr);
+}
+
 void trigger(Fault& fault) {
   if (fault.triggered.exchange(true) || fault.event.action == Injection::Action::nomem) return;
   announce(fault);
@@ -91,7 +107,7 @@ void trigger(Fault& fault) {
   }
   if (fault.event.action == Injection::Action::kill) die_of_signal(SIGKILL);
   // A hung rank stays so, even when its job is suspended and resumed.
-  for (;;) raise(SIGSTOP);
+  for (;;) stop_own_process();
 }
 
 void count_visit(Fault& fault) {
@@ -119,7 +135,7 @@ bool is_at_site(Fault& fault, void* return_address) {
 
 // The lowest rank that an event is aimed at.
 int first_victim(const Injection& event) {
-  const std::vector<int>& nodes = job().node_of_rank;
+  const std::vector<int>& nodes = job().machine_of_rank;
   if (event.target == Injection::all) return 0;
   if (!event.by_node) return event.target;
   return static_cast<int>(std::find(nodes.begin(), nodes.end(), event.target) - nodes.begin());
@@ -129,8 +145,8 @@ void aim(Injection clause, int index, std::deque<Fault>& faults) {
   const auto restart = static_cast<int>(Attempt::of_mpiexec().number);
   if (clause.restart == Injection::all) clause.restart = restart;
   if (clause.restart != restart) return;
-  const int own = clause.by_node ? job().node_of_rank[job().rank] : job().rank;
-  const int targets = clause.by_node ? static_cast<int>(job().hosts.size()) : job().size;
+  const int own = clause.by_node ? job().machine_of_rank[job().rank] : job().rank;
+  const int targets = clause.by_node ? job().machines : job().size;
   bool first = true;
   for (const Injection& event :
        draw_events(clause, targets, std::uint64_t{job().id} << 16 | index)) {
@@ -182,8 +198,7 @@ Result<std::vector<Injection>> own_injection_plan() {
   if (settings().inject.empty() || job().spawned) return std::vector<Injection>();
   Dl_info library{};
   dladdr(&call_watchers, &library);
-  InjectionLimits limits{job().size, static_cast<int>(job().hosts.size()),
-                         library.dli_fname ? library.dli_fname : ""};
+  InjectionLimits limits{job().size, job().machines, library.dli_fname ? library.dli_fname : ""};
   // mpiexec has checked them against the first attempt, and a later one may be smaller.
   if (Attempt::of_mpiexec().number > 0) limits.ranks = limits.nodes = INT_MAX;
   return parse_injections(settings().inject, limits);

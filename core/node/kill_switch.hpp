@@ -6,20 +6,27 @@
 
 #include "core/base/private_socket.hpp"
 #include "core/base/status.hpp"
+#include "core/report/signal_ticket.hpp"
 
 namespace bulkhead {
 
 class KillSwitch {
  public:
-  Status open();
-  const SocketTicket& ticket() const { return ticket_; }
+  struct Ticket {
+    SocketTicket socket;
+    SignalTicket launcher;  // Only of the first process of a pid namespace.
+  };
 
-  // Does not wait. The first process of a pid namespace cannot be killed from inside or beside it.
-  // It is continued instead, and must then end itself.
-  bool trip(const SocketTicket& theirs) const;
+  Status open();
+  const Ticket& ticket() const { return ticket_; }
+
+  // Does not wait; false if it should be tried again. The first process of a pid namespace cannot
+  // be killed from inside or beside it, so its mpiexec is asked to. It is also continued, and then
+  // ends itself, which serves under another launcher.
+  bool trip(const Ticket& theirs) const;
 
  private:
-  SocketTicket ticket_;
+  Ticket ticket_;
   Descriptor socket_;
   Descriptor sender_;  // Opened early, since the process may have run out of descriptors later.
 };

@@ -16,14 +16,20 @@ bool has_ended(const RankSlot& slot) {
   return slot.vanished.load() || slot.presence.load() == Presence::left || slot.has_died();
 }
 
-// It waits for a core or a disk, or sits in a debugger. A wait for a page that another process
-// serves, as under FUSE or userfaultfd, looks like any other sleep.
-bool is_only_delayed(const RankSlot& slot, const ThreadFolder& thread) {
+enum class Excuse : std::uint8_t { none, uncertain, valid };
+
+// It waits for a core or a disk, sits in a debugger, or dumps core. A wait for a page that another
+// process serves, as under FUSE or userfaultfd, looks like any other sleep.
+Excuse excuse_for_silence(const RankSlot& slot, const ThreadFolder& thread) {
   const char state = thread.state();
-  if (state == 'R' || state == 'D' || state == 't') return true;
+  if (state == 'R' || state == 'D' || state == 't') return Excuse::valid;
   // With no state to go by, a rank that was stopped at work would be excused for ever.
-  return state != 'T' && state != state_unknown &&
-         slot.service_works.load(std::memory_order_relaxed) && !thread.is_frozen();
+  if (state == 'T' || state == state_unknown) return Excuse::none;
+  if (thread.is_dumping_core()) return Excuse::valid;
+  if (!slot.service_works.load(std::memory_order_relaxed)) return Excuse::none;
+  const std::optional<bool> is_frozen = thread.is_frozen();
+  if (!is_frozen) return Excuse::uncertain;
+  return *is_frozen ? Excuse::none : Excuse::valid;
 }
 
 // If that rank is stopped, its watcher ends the wait.
@@ -46,20 +52,22 @@ void LivenessWatch::exchange_thread_folders() {
     if (auto ticket = offer_descriptor(folder.get())) own.folder_ticket = *ticket;
   }
   own.folder_exchange.store(FolderExchange::offered);
-  const int nearest = std::min(node_.size() - 1, most_folders);
-  for (int steps = 1; steps <= nearest; ++steps) {
+  // On a large machine the folders would take much of what the limit leaves to the program.
+  if (node_.size() > 64) raise_descriptor_limit();
+  for (int steps = 1; steps < node_.size(); ++steps) {
     const RankSlot& slot = node_.slot(successor(steps));
-    while (await_exchange(slot, FolderExchange::offered)) {
+    while (node_.pid_of(successor(steps)) == 0 && await_exchange(slot, FolderExchange::offered)) {
       const int fetched = fetch_descriptor(slot.folder_ticket, second);
       if (fetched < 0 && errno == ETIMEDOUT) continue;
+      if (fetched < 0 && errno == EMFILE && raise_descriptor_limit()) continue;
       folders_[steps - 1] = Descriptor(fetched);
       break;
     }
     folder_count_.store(steps);
   }
   own.folder_exchange.store(FolderExchange::fetched);
-  for (int steps = 1; steps <= nearest; ++steps) {
-    await_exchange(node_.slot(successor(node_.size() - steps)), FolderExchange::fetched);
+  for (int steps = 1; steps < node_.size(); ++steps) {
+    await_exchange(node_.slot(successor(steps)), FolderExchange::fetched);
   }
   withdraw_descriptor(folder.get());
 }
@@ -104,21 +112,21 @@ void LivenessWatch::on_tick(Nanoseconds elapsed, Nanoseconds period) {
   }
 }
 
-void LivenessWatch::examine(int rank, Record& record) const {
+void LivenessWatch::examine(int rank, Record& record) {
   RankSlot& slot = node_.slot(rank);
   // Where the kernel keeps no robust list, as under some emulators, this is the only sign.
   if (const int pid = node_.pid_of(rank); pid != 0 && kill(pid, 0) != 0 && errno == ESRCH) {
     slot.vanished.store(true);
     return node_.announce_end(rank);
   }
-  const ThreadFolder thread = service_thread_of(rank);
-  if (is_only_delayed(slot, thread)) record.silent_for = 0;
-  const Nanoseconds limit = silence_limit();
+  Excuse excuse = Excuse::none;
+  const bool could_look =
+      spare_.lend_to([&] { excuse = excuse_for_silence(slot, service_thread_of(rank)); });
+  if (excuse == Excuse::valid) record.silent_for = 0;
+  const Nanoseconds limit = could_look && excuse == Excuse::none
+                                ? silence_limit()
+                                : timeouts_in_a_pause * settings().failure_timeout;
   if (limit == 0 || record.silent_for < limit) return;
-  if (thread.is_dumping_core()) {
-    record.silent_for = 0;
-    return;
-  }
   if (!slot.silenced.exchange(true)) {
     BULKHEAD_TRACE(failure, "killing rank %u for its silence", slot.job_rank);
     report_silent(job().id, slot.job_rank);

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "core/base/spare_descriptor.hpp"
 #include "core/node/segment.hpp"
 
 namespace bulkhead {
@@ -11,11 +12,12 @@ namespace bulkhead {
 class LivenessWatch {
  public:
   // May throw.
-  explicit LivenessWatch(const NodeSegment& node) : node_(node), records_(node.size()) {}
+  explicit LivenessWatch(const NodeSegment& node)
+      : node_(node), records_(node.size()), folders_(node.size()) {}
 
   // A silent rank may only be delayed, which its folder in /proc tells. Where the ranks differ in
-  // pid namespace, each passes that folder to the nearest ranks before it, and waits until they
-  // have it. For a program's thread, once all have joined.
+  // pid namespace, each passes that folder to all that cannot find it themselves, and waits until
+  // they have it: once it has stopped, it cannot. For a program's thread, once all have joined.
   void exchange_thread_folders();
 
   // Announces any ends among our successors. Gives the word that changes when the next one dies,
@@ -32,15 +34,13 @@ class LivenessWatch {
   };
   int successor(int steps) const { return (node_.own_rank() + steps) % node_.size(); }
   ThreadFolder service_thread_of(int rank) const;
-  void examine(int rank, Record& record) const;
-
-  // Each costs a descriptor. A rank that is watched from further away gets no excuse for silence.
-  static constexpr int most_folders = 16;
+  void examine(int rank, Record& record);
 
   const NodeSegment& node_;
   std::vector<Record> records_;
-  Descriptor folders_[most_folders];  // Of our successors.
+  std::vector<Descriptor> folders_;  // Of our successors, from the nearest on.
   std::atomic<int> folder_count_{0};
+  SpareDescriptor spare_;
 };
 
 }  // namespace bulkhead

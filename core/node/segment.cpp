@@ -9,7 +9,6 @@
 #include "core/base/resource_limits.hpp"
 #include "core/config/settings.hpp"
 #include "core/config/tuning.hpp"
-#include "core/node/kill_switch.hpp"
 #include "core/report/trace.hpp"
 
 namespace bulkhead {

@@ -9,10 +9,9 @@
 #include "core/base/process_id.hpp"
 #include "core/base/shared_segment.hpp"
 #include "core/base/thread_state.hpp"
+#include "core/node/kill_switch.hpp"
 
 namespace bulkhead {
-
-class KillSwitch;
 
 // Which of a process's threads is asleep, and must be woken for new work.
 enum class Sleeper : std::uint32_t { nobody, program, service };
@@ -46,7 +45,7 @@ struct RankSlot {
   std::atomic<bool> maps_windows;            // It holds pages of its neighbours'.
   std::uint32_t job_rank;
   ProcessId process;
-  SocketTicket kill_switch;
+  KillSwitch::Ticket kill_switch;
   ThreadFolder service_thread;
   // See `LivenessWatch::exchange_thread_folders`.
   DescriptorTicket folder_ticket;
@@ -84,6 +83,7 @@ class NodeSegment {
   void close();
   // Once all have joined.
   void count_cores();
+  void withdraw_ticket() { memory_->withdraw(); }
 
   bool is_open() const { return slots_ != nullptr; }
   int size() const { return size_; }

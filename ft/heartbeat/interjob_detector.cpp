@@ -80,10 +80,12 @@ bool outranks_us_from_afar(const Peer& peer, const ConnectedProcess& process) {
 
 // On our machine, a connected process that waits for a CPU or a disk, sits in a debugger or dumps
 // core, is excused.
-bool is_excused(const Peer& peer, ProcessId id) {
-  if (peer.node != self().node || !id.is_visible()) return false;
+bool is_excused(const Peer& peer, ProcessId id, SpareDescriptor& spare) {
+  if (known_node(peer.node).host != known_node(self().node).host || !id.is_visible()) return false;
   const ThreadFolder thread(id.pid, id.pid);
-  return std::strchr("RDt", thread.state()) || thread.is_dumping_core();
+  bool excused = false;
+  spare.lend_to([&] { excused = std::strchr("RDt", thread.state()) || thread.is_dumping_core(); });
+  return excused;
 }
 
 }  // namespace
@@ -91,6 +93,7 @@ bool is_excused(const Peer& peer, ProcessId id) {
 Status InterJobDetector::start(const Interfaces& interfaces) {
   if (is_observing()) return {};
   if (settings().failure_timeout != 0) BULKHEAD_TRY(pings_.start(interfaces));
+  spare_.emplace();
   spoke_at_ = lease_now();
   observe();
   receive(Topic::connected_process);
@@ -108,7 +111,7 @@ ConnectedProcess* InterJobDetector::record_of(Peer* peer) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
-Peer& InterJobDetector::admit(ProcessName name, const std::string& host,
+Peer& InterJobDetector::admit(ProcessName name, const KnownNode& node,
                               std::span<const std::byte> endpoint_address, ProcessId id,
                               std::uint16_t ping_port) {
   const Peer* known = find_peer(name);
@@ -116,7 +119,7 @@ Peer& InterJobDetector::admit(ProcessName name, const std::string& host,
     retire_name(*known);
     known = nullptr;
   }
-  Peer& peer = add_peer(name, host, endpoint_address);
+  Peer& peer = add_peer(name, node, endpoint_address);
   if (!known) unmet_.insert(&peer);
   if (peer.name.job == self().name.job || !peer.alive()) return peer;
   ConnectedProcess& process = processes_[&peer];
@@ -305,7 +308,8 @@ Nanoseconds InterJobDetector::on_tick(Nanoseconds now) {
 
 void InterJobDetector::judge_silence(Peer& peer, const ConnectedProcess& process) const {
   if (!process.connected) return report_departure(peer);
-  if (process.silent_ticks <= silence_limit() / tick_length() || is_excused(peer, process.id))
+  if (process.silent_ticks <= silence_limit() / tick_length() ||
+      is_excused(peer, process.id, *spare_))
     return;
   if (outranks_us_from_afar(peer, process)) {
     if (process.silent_ticks > timeouts_in_a_pause * ticks_per_timeout) stop_for_lost_job(peer);

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/base/spare_descriptor.hpp"
 #include "core/engine/communicator.hpp"
 #include "core/engine/engine.hpp"
 #include "ft/detector/lease.hpp"
@@ -47,8 +48,8 @@ class InterJobDetector final : Timer, public Component {
   std::uint16_t ping_port() const { return pings_.port(); }
 
   // Enters the process in the table of peers, without watching it yet. May throw.
-  Peer& admit(ProcessName name, const std::string& host,
-              std::span<const std::byte> endpoint_address, ProcessId id, std::uint16_t ping_port);
+  Peer& admit(ProcessName name, const KnownNode& node, std::span<const std::byte> endpoint_address,
+              ProcessId id, std::uint16_t ping_port);
   void watch(const Group& group);
   // Watches them, and waits until each has answered or is gone.
   void connect(const Group& group);
@@ -87,6 +88,7 @@ class InterJobDetector final : Timer, public Component {
   // Admitted, but in no meeting that succeeded. Such a process may refuse us, and yet live.
   std::unordered_set<const Peer*> unmet_;
   InterJobPing pings_;
+  mutable std::optional<SpareDescriptor> spare_;  // For looks at /proc.
   Nanoseconds next_tick_ = 0;
   Nanoseconds spoke_at_ = 0;
   Nanoseconds stall_ended_at_ = 0;

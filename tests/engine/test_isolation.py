@@ -1,9 +1,12 @@
 """Ranks of one machine, each in a sandbox of its own. ci/namespaces runs all programs that way."""
+import contextlib
+import ctypes
 import os
 import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -64,10 +67,61 @@ def test_a_silent_first_process_is_ended(bulkhead, program):
     assert job.returncode == 0
 
 
-def test_injection_kills_a_first_process(bulkhead, program):
-    done = run(bulkhead, *PATIENT, "--inject", "kill:rank=2,call=MPI_Barrier", "-n", 3, *CONTAINER,
-               program, "none")
+@pytest.mark.parametrize("action, limits", [("kill", PATIENT), ("hang", IMPATIENT)])
+def test_injection_reaches_a_first_process(bulkhead, program, action, limits):
+    done = run(bulkhead, *limits, "--inject", f"{action}:rank=2,call=MPI_Barrier", "-n", 3,
+               *CONTAINER, program, "none")
     assert done.stdout == "3 3 3 share, 2 left\n"
+    assert ("fell silent" in done.stderr) == (action == "hang")
+
+
+def test_a_first_process_that_cannot_end_itself_is_killed(bulkhead, program):
+    done = bulkhead.mpiexec("--failure-timeout", "30ms", "--timeout", 50, "--transports", "auto",
+                            "-n", 2, *CONTAINER, program, "lacks_a_page")
+    if "forbids userfaultfd" in done.stdout + done.stderr:
+        pytest.skip("needs userfaultfd")
+    assert (done.returncode, done.stdout) == (0, "2 2 share, 1 left\n"), done.stderr
+
+
+@contextlib.contextmanager
+def paused_job(bulkhead, ranks, *arguments, **variables):
+    """Gives mpiexec and the pids of the ranks after the first. None may be lost."""
+    command = [bulkhead.prefix / "bin/mpiexec", *IMPATIENT, "--transports", "auto", *arguments]
+    with subprocess.Popen(map(str, command), env={**bulkhead.env, **variables}, text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        try:
+            yield job, [int(job.stdout.readline().removeprefix("stop ")) for _ in range(ranks - 1)]
+            assert job.communicate(timeout=60)[0].endswith(f"share, {ranks} left\n")
+        finally:
+            job.kill()
+    assert job.returncode == 0
+
+
+def test_suspending_the_job_stops_first_processes_too(bulkhead, program):
+    with paused_job(bulkhead, 2, "-n", 1, program, "pauses", ":", "-n", 1, *FIRST_PROCESS, program,
+                    "pauses") as (job, _):
+        job.send_signal(signal.SIGTSTP)
+        time.sleep(1.5)  # Three failure timeouts.
+        job.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("ranks, sandbox, variables", [
+    (19, FIRST_PROCESS, {}), (2, [], {"NO_DESCRIPTORS": "1"})], ids=["many", "no descriptors"])
+def test_ranks_in_a_debugger_are_spared(bulkhead, program, ranks, sandbox, variables):
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    with paused_job(bulkhead, ranks, "-n", ranks, *sandbox, program, "pauses",
+                    **variables) as (_, pids):
+        threads = [int(thread) for pid in pids for thread in os.listdir(f"/proc/{pid}/task")]
+        for thread in threads:
+            if ptrace(seize, thread, None, None) != 0:
+                pytest.skip("needs ptrace")
+            assert ptrace(interrupt, thread, None, None) == 0
+            os.waitpid(thread, any_thread)
+        time.sleep(1.5)  # Three failure timeouts.
+        for thread in threads:
+            if ptrace(detach, thread, None, None) != 0:
+                os.waitpid(thread, any_thread)  # It has been killed.
 
 
 def test_mpiexec_hears_from_a_container_that_closes_descriptors(bulkhead, program):
@@ -85,6 +139,19 @@ def test_the_network_serves_where_no_descriptor_passes(bulkhead, program, forbid
     done = run(bulkhead, *PATIENT, "-n", 4, program, "exits", **{forbidden: ranks})
     assert done.stdout == f"{sharers} share, 3 left\n"
     assert done.stderr.count("uses the network, which is slower") == 1
+
+
+@pytest.mark.parametrize("apart, sharers", [("1", "2 1 2"), ("0", "1 2 2"), ("012", "1 1 1")])
+def test_a_spawned_job_agrees_on_which_ranks_are_apart(bulkhead, program, apart, sharers):
+    done = run(bulkhead, *PATIENT, "-n", 3, program, "spawns", NO_SOCKET=apart)
+    assert done.stdout == f"{sharers} share, 3 left\n"
+
+
+def test_injection_into_a_node_takes_its_ranks_that_are_apart(bulkhead, program):
+    done = bulkhead.mpiexec(*PATIENT, "--transports", "auto", "--inject",
+                            "kill:node=0,call=MPI_Sendrecv", "-n", 3, program, "none",
+                            env={"NO_SOCKET": "1"})
+    assert done.stderr.count("injected a fault") == 3, done.stderr
 
 
 def test_with_neither_sockets_nor_network_the_start_fails(bulkhead, program):

@@ -1,13 +1,16 @@
 #include "core/base/descriptor_passing.hpp"
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 
+#include "core/base/shared_segment.hpp"
 #include "core/node/kill_switch.hpp"
 
 namespace bulkhead {
@@ -64,6 +67,13 @@ TEST_CASE("a descriptor goes only to the holder of its whole ticket, and only wh
   ++for_another_owner.countersign;
   CHECK(error_of_fetch(for_another_owner) == EACCES);
 
+  const DescriptorTicket other = *offer_descriptor(STDERR_FILENO);
+  for (const int step : {-2, -1, 1, 2}) {
+    DescriptorTicket guessed = other;
+    guessed.offer += step;
+    CHECK(error_of_fetch(guessed) == ECONNRESET);
+  }
+
   withdraw_descriptor(file.get());
   const DescriptorTicket renewed = *offer_descriptor(file.get());
   CHECK(error_of_fetch(ticket) == ECONNRESET);
@@ -83,21 +93,52 @@ TEST_CASE("asking a stopped or dead owner for a descriptor has an end") {
   CHECK(error_of_fetch(owner.ticket) == ECONNREFUSED);
 }
 
+TEST_CASE("an owner that is out of descriptors still hands one over") {
+  const StoppedChild<DescriptorTicket> owner([] {
+    const DescriptorTicket ticket = *offer_descriptor(STDERR_FILENO);
+    const rlimit few{64, 64};
+    setrlimit(RLIMIT_NOFILE, &few);
+    while (dup(STDERR_FILENO) >= 0) continue;
+    std::signal(SIGCONT, [](int /*signal*/) { pause(); });  // It goes on serving, until killed.
+    return ticket;
+  });
+  kill(owner.pid, SIGCONT);
+  for (int request = 0; request < 3; ++request) CHECK(error_of_fetch(owner.ticket) == 0);
+  kill(owner.pid, SIGKILL);
+  CHECK(WIFSIGNALED(owner.next_status()));
+}
+
+TEST_CASE("a peer's segment is closed in a forked child, and is gone once withdrawn") {
+  auto own = SharedSegment::create(1);
+  REQUIRE(own->offer().ok());
+  auto theirs = SharedSegment::open(own->ticket(), long_enough);
+  REQUIRE(theirs.status().ok());
+  const StoppedChild<bool> child([&] { return fcntl(theirs->descriptor(), F_GETFD) < 0; });
+  CHECK(child.ticket);
+  kill(child.pid, SIGKILL);
+  CHECK(WIFSIGNALED(child.next_status()));
+
+  own->withdraw();
+  CHECK(error_of_fetch(own->ticket().file) == ECONNRESET);
+  CHECK(own->back(0, 1).ok());
+  stop_offering_descriptors();
+}
+
 TEST_CASE("a kill switch kills its stopped owner, for the right password only") {
   KillSwitch own, theirs;
   REQUIRE(own.open().ok());
-  const auto arm = [&] { return theirs.open().ok() ? theirs.ticket() : SocketTicket{}; };
+  const auto arm = [&] { return theirs.open().ok() ? theirs.ticket().socket : SocketTicket{}; };
 
   const StoppedChild<SocketTicket> spared(arm);
   for (int bit = 0; bit < 64; ++bit) {
-    CHECK(own.trip({spared.ticket.name, spared.ticket.password ^ std::uint64_t{1} << bit}));
+    CHECK(own.trip({{spared.ticket.name, spared.ticket.password ^ std::uint64_t{1} << bit}, {}}));
   }
   kill(spared.pid, SIGCONT);
   CHECK(spared.next_status() == 0);
-  CHECK(!own.trip(spared.ticket));
+  CHECK(!own.trip({spared.ticket, {}}));
 
   const StoppedChild<SocketTicket> victim(arm);
-  REQUIRE(own.trip(victim.ticket));
+  REQUIRE(own.trip({victim.ticket, {}}));
   CHECK(WTERMSIG(victim.next_status()) == SIGKILL);
 }
 

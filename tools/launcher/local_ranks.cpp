@@ -14,6 +14,7 @@
 #include "tools/launcher/rank_environment.hpp"
 #include "tools/launcher/ranks.hpp"
 #include "tools/launcher/report_pipe.hpp"
+#include "tools/launcher/signal_requests.hpp"
 #include "tools/launcher/this_machine.hpp"
 
 namespace bulkhead {
@@ -66,6 +67,12 @@ class LocalRanks final : public Ranks {
     tend_jobs();
     server_.prepare(poller);
     memory_kills_.prepare(poller);
+    signal_requests_.prepare(poller, [this](int wanted) {
+      for (const auto& [child, index] : running_) {
+        if (index == wanted) return child;
+      }
+      return 0;
+    });
     if (monotonic_now() < next_reports_) {
       poller.wake_by(next_reports_);
     } else {
@@ -98,6 +105,13 @@ class LocalRanks final : public Ranks {
   }
 
   void signal(int number) override {
+    // A rank that ran on would kill the stopped ones for their silence. The group's keeper runs on.
+    if (number == SIGSTOP || number == SIGCONT) {
+      std::vector<pid_t> children;
+      for (const auto& [child, index] : running_) children.push_back(child);
+      signal_subtrees(children, number);
+      if (number == SIGSTOP) return;
+    }
     group_.signal(number);
     for (const auto& [child, index] : running_) {
       if (getpgid(child) != group_.id()) kill(child, number);
@@ -151,6 +165,7 @@ class LocalRanks final : public Ranks {
   // Answers spawns, kills what must not go on, and forgets the jobs that are over.
   void tend_jobs() {
     std::set<int> populated;
+    std::vector<pid_t> victims;
     // A child that is stuck on its way to its parents must not keep the job from ending.
     const bool parents_are_gone = std::none_of(running_.begin(), running_.end(), [&](auto& entry) {
       return job_state_.processes()[entry.second].joined;
@@ -161,9 +176,10 @@ class LocalRanks final : public Ranks {
       if (parents_are_gone) job_state_.fail_birth(process.job);
       // A rank's own neighbours kill it for its silence, but those of another job cannot.
       const bool cut_off = process.silent && process.noticed_at != 0;
-      if (cut_off || job_state_.birth_of(process.job) == JobState::Birth::failed)
-        kill(child, SIGKILL);
+      const bool must_end = cut_off || job_state_.birth_of(process.job) == JobState::Birth::failed;
+      if (must_end && killed_.insert(index).second) victims.push_back(child);
     }
+    if (!victims.empty()) signal_subtrees(victims, SIGKILL);
     for (auto entry = jobs_.begin(); entry != jobs_.end();) {
       auto& [number, job] = *entry;
       const JobState::Birth birth = job_state_.birth_of(number);
@@ -221,6 +237,7 @@ class LocalRanks final : public Ranks {
     plan.output = output.writer.get();
     plan.errors = errors.writer.get();
     reports_.connect(plan, index);
+    signal_requests_.connect(plan, index);
     RankRecord& process = job_state_.processes()[index];
     process.host = own_host();
     process.pid = start_child(plan);
@@ -255,7 +272,9 @@ class LocalRanks final : public Ranks {
   const Topology& topology_ = local_machine().topology;
   PmixServer& server_ = local_machine().server;
   ReportPipe reports_;
+  SignalRequests signal_requests_;
   MemoryKills memory_kills_;
+  std::set<int> killed_;
   bool has_killed_all_ = false;
   std::string unread_reports_;
   std::map<int, LiveJob> jobs_;

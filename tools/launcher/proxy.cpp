@@ -14,6 +14,7 @@
 #include "tools/launcher/rank_environment.hpp"
 #include "tools/launcher/relay.hpp"
 #include "tools/launcher/report_pipe.hpp"
+#include "tools/launcher/signal_requests.hpp"
 
 namespace bulkhead {
 namespace {
@@ -65,6 +66,7 @@ class Proxy {
       }
       if (input_ && child_ != 0) input_->prepare(poller);
       memory_kills_.prepare(poller);
+      signal_requests_.prepare(poller, [this](int /*process*/) { return child_; });
       poller.wait();
     }
     _exit(0);  // The control thread may be running.
@@ -110,6 +112,7 @@ class Proxy {
                    .group = has_our_group ? -1 : launchers_group_,
                    .cpus = cpus};
     reports_.connect(plan, origin_.rank);
+    signal_requests_.connect(plan, origin_.rank);
     if (!control_->under_lease([&] { child_ = start_child(plan); })) return false;
     output_ = nonblocking(std::move(output.reader));
     errors_ = nonblocking(std::move(errors.reader));
@@ -147,6 +150,7 @@ class Proxy {
   const pid_t launchers_group_ = getpgrp();  // The one that the launcher signals.
   std::optional<ControlClient> control_;
   ReportPipe reports_;
+  SignalRequests signal_requests_;
   MemoryKills memory_kills_;
   std::optional<InputReceiver> input_;
   Descriptor output_;

@@ -26,6 +26,9 @@ std::string CrashSite::loop_message() const {
 
 int RankRecord::signal() const {
   if (crash_signal != 0 && is_wrapped) return crash_signal;
+  // Whatever status its wrapper has made of that.
+  const bool was_killed = silent && in_runtime && !leaves_by_choice && !abort_code && wait_status;
+  if (was_killed && is_wrapped) return SIGKILL;
   const int status = status_is_unknown ? 0 : wait_status.value_or(0);
   return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }

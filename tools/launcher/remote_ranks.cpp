@@ -137,7 +137,7 @@ class RemoteRanks final : public Ranks {
   void signal(int number) override {
     if (number == SIGUSR1 || number == SIGUSR2 || number == SIGURG) {
       if (launcher_ != 0) kill(launcher_, number);
-    } else if (number != SIGTSTP && number != SIGCONT) {
+    } else if (number != SIGTSTP && number != SIGSTOP && number != SIGCONT) {
       job_state_.end_job(128 + number, "");
     }
   }

@@ -22,6 +22,8 @@ namespace {
 constexpr int timeout_status = 124;
 // For the ranks to say what they wait for.
 constexpr Nanoseconds answer_wait = 2 * second;
+// For their handlers of SIGTSTP.
+constexpr Nanoseconds handler_wait = 100 * millisecond;
 
 // The ranks' reports do not arrive while their output waits, or while we are stopped.
 class ListeningTime {
@@ -246,11 +248,25 @@ class Supervisor {
     } else if (number == SIGUSR1 || number == SIGUSR2 || number == SIGCONT) {
       ranks().signal(number);
     } else if (number == SIGTSTP) {
-      ranks().signal(number);
-      raise(SIGSTOP);
+      suspend();
     } else {
       on_request_to_end(number);
     }
+  }
+
+  // SIGTSTP does not stop a rank that handles it, or is the first process of a pid namespace.
+  void suspend() {
+    ranks().signal(SIGTSTP);
+    const Nanoseconds limit = options_.failure_timeout;
+    const timespec wait{0, limit == 0 ? handler_wait : std::min(handler_wait, limit / 4)};
+    sigset_t resume;
+    sigemptyset(&resume);
+    sigaddset(&resume, SIGCONT);
+    if (sigtimedwait(&resume, nullptr, &wait) == SIGCONT) return ranks().signal(SIGCONT);
+    ranks().signal(SIGSTOP);
+    const timespec no_wait{};
+    if (sigtimedwait(&resume, nullptr, &no_wait) == SIGCONT) return ranks().signal(SIGCONT);
+    raise(SIGSTOP);
   }
 
   void reap() {
