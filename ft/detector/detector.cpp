@@ -18,7 +18,7 @@ Detector::Detector(const Config& config, Effects& effects, Nanoseconds now)
       membership_(config.own_rank, config.node_of_rank),
       pace_(config.timeout, now),
       gossip_(membership_),
-      quorum_rule_(membership_, config.quorum, config.sight),
+      quorum_rule_(membership_, config.quorum, config.sight, config.machine_of_rank),
       watch_(membership_, pace_, quorum_rule_),
       last_pinged_us_(membership_.ranks()),
       gone_on_node_(membership_.nodes()),

@@ -44,7 +44,8 @@ class Detector {
     std::span<const int> node_of_rank;
     Nanoseconds timeout = 0;  // 0: silence is never death.
     Quorum quorum = Quorum::automatic;
-    std::optional<Sight> sight;  // This node's. Empty if the job has no witness.
+    std::optional<Sight> sight;                 // This node's. Empty if the job has no witness.
+    std::span<const int> machine_of_rank = {};  // Empty: each node is a machine.
   };
 
   Detector(const Config& config, Effects& effects, Nanoseconds now);

@@ -74,15 +74,18 @@ Nanoseconds NodeWatch::quorum_answered_at() const {
   for (int node = 0; node < membership_.nodes(); ++node) {
     if (is_other_voter(node)) answer_times_.push_back(nodes_[node].answered_at);
   }
-  const auto latest_of = [&](std::size_t count) {
-    const auto nth = answer_times_.begin() + static_cast<std::ptrdiff_t>(count) - 1;
-    std::nth_element(answer_times_.begin(), nth, answer_times_.end(), std::greater());
-    return *nth;
-  };
-  const Nanoseconds half = latest_of((answer_times_.size() + 1) / 2);
-  if (quorum_rule_.is_quorum([&](int node) { return nodes_[node].answered_at >= half; }))
-    return half;
-  return latest_of(answer_times_.size() / 2 + 1);
+  // Bisects for the latest of these times since which a quorum has answered. The earliest is one.
+  auto first = answer_times_.begin();
+  for (auto last = answer_times_.end(); last - first > 1;) {
+    const auto middle = first + (last - first - 1) / 2;
+    std::nth_element(first, middle, last, std::greater());
+    if (quorum_rule_.is_quorum([&](int node) { return nodes_[node].answered_at >= *middle; })) {
+      last = middle + 1;
+    } else {
+      first = middle + 1;
+    }
+  }
+  return *first;
 }
 
 void NodeWatch::describe_suspects() {

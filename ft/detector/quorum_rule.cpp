@@ -1,9 +1,28 @@
 #include "ft/detector/quorum_rule.hpp"
 
 namespace bulkhead::detector {
+namespace {
 
-QuorumRule::QuorumRule(const Membership& membership, Quorum quorum, std::optional<Sight> own_sight)
-    : membership_(membership), quorum_(quorum), sights_(membership.nodes(), Sight::blind) {
+std::vector<int> weights_of_nodes(const Membership& membership,
+                                  std::span<const int> machine_of_rank) {
+  constexpr int one_vote = 720720;  // Each number up to 16 divides it.
+  std::vector<int> weights(membership.nodes(), one_vote);
+  if (machine_of_rank.empty()) return weights;
+  const auto machine_of = [&](int node) { return machine_of_rank[membership.ranks_on(node)[0]]; };
+  std::vector<int> nodes_on(membership.ranks());
+  for (int node = 0; node < membership.nodes(); ++node) ++nodes_on[machine_of(node)];
+  for (int node = 0; node < membership.nodes(); ++node) weights[node] /= nodes_on[machine_of(node)];
+  return weights;
+}
+
+}  // namespace
+
+QuorumRule::QuorumRule(const Membership& membership, Quorum quorum, std::optional<Sight> own_sight,
+                       std::span<const int> machine_of_rank)
+    : membership_(membership),
+      quorum_(quorum),
+      weights_(weights_of_nodes(membership, machine_of_rank)),
+      sights_(membership.nodes(), Sight::blind) {
   if (!own_sight || quorum != Quorum::automatic) return;
   sights_.assign(sights_.size(), Sight::unknown);
   sights_[membership.own_node()] = *own_sight;
@@ -11,7 +30,9 @@ QuorumRule::QuorumRule(const Membership& membership, Quorum quorum, std::optiona
 }
 
 int QuorumRule::size() const {
-  return lead([](int /*node*/) { return true; });
+  int voters = 0;
+  for (int node = 0; node < membership_.nodes(); ++node) voters += membership_.is_voter(node);
+  return voters;
 }
 
 int QuorumRule::lowest() const {

@@ -17,20 +17,21 @@ class QuorumRule {
   static constexpr int nobody = -1;
 
   // `own_sight` is empty if the job has no witness. Otherwise the first node made it.
-  QuorumRule(const Membership& membership, Quorum quorum, std::optional<Sight> own_sight);
+  QuorumRule(const Membership& membership, Quorum quorum, std::optional<Sight> own_sight,
+             std::span<const int> machine_of_rank);
 
   Quorum setting() const { return quorum_; }
   bool allows_two_sides() const { return quorum_ == Quorum::half || quorum_ == Quorum::off; }
   void drop_quorum() { quorum_ = Quorum::off; }
   int size() const;
 
-  // The nodes that count, with our own, less those that do not.
+  // The weight of the nodes that count, with our own, less that of those that do not.
   template <class Predicate>
-  int lead(Predicate counts) const {
-    int lead = 0;
+  std::int64_t lead(Predicate counts) const {
+    std::int64_t lead = 0;
     for (int node = 0; node < membership_.nodes(); ++node) {
       if (membership_.is_voter(node))
-        lead += node == membership_.own_node() || counts(node) ? 1 : -1;
+        lead += node == membership_.own_node() || counts(node) ? weights_[node] : -weights_[node];
     }
     return lead;
   }
@@ -38,7 +39,7 @@ class QuorumRule {
   template <class Predicate>
   bool is_quorum(Predicate counts) const {
     if (quorum_ == Quorum::off) return true;
-    if (const int by = lead(counts); by != 0) return by > 0;
+    if (const std::int64_t by = lead(counts); by != 0) return by > 0;
     const int node = tie_breaker();
     return quorum_ == Quorum::half || node == membership_.own_node() || (node >= 0 && counts(node));
   }
@@ -58,6 +59,9 @@ class QuorumRule {
 
   const Membership& membership_;
   Quorum quorum_;
+  // The nodes of a machine share its vote. The shares never change: if an evicted node's passed to
+  // its neighbours, a half that had lost a tie could be a half again, and win the next.
+  std::vector<int> weights_;
   std::vector<Sight> sights_;
   int witnessed_size_ = 0;
   int holder_ = undecided;

@@ -31,7 +31,7 @@ Heartbeat::Heartbeat(BoundSocket socket, const Interfaces& interfaces,
     : witness_(std::move(witness)),
       socket_(std::move(socket), interfaces),
       detector_({job().rank, job().node_of_rank, settings().failure_timeout, settings().quorum,
-                 witness_ ? std::optional(sight) : std::nullopt},
+                 witness_ ? std::optional(sight) : std::nullopt, job().machine_of_rank},
                 *this, lease_now()) {
   socket_.reserve(detector_.most_entries());
   verdicts_.reserve(job().size);

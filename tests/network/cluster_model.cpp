@@ -32,6 +32,10 @@ ClusterModel::ClusterModel(const Plan& plan) : dice(plan.seed), plan_(plan) {
   for (std::size_t node = 0; node < plan.ranks_per_node.size(); ++node) {
     node_of_rank_.insert(node_of_rank_.end(), plan.ranks_per_node[node], static_cast<int>(node));
   }
+  std::vector<int> machines = node_of_rank_;
+  for (int& machine : machines) {
+    if (!plan.machine_of_node.empty()) machine = plan.machine_of_node[machine];
+  }
   for (int rank = 0; rank < std::ssize(node_of_rank_); ++rank) {
     Process& process = *processes_.emplace_back(std::make_unique<Process>(*this, rank));
     process.next_tick = dice.below(timeout / 32);
@@ -40,8 +44,8 @@ ClusterModel::ClusterModel(const Plan& plan) : dice(plan.seed), plan_(plan) {
     if (!plan.seeing.empty())
       sight = plan.seeing.contains(node_of(rank)) ? Sight::sees : Sight::blind;
     process.detector.emplace(
-        Detector::Config{rank, node_of_rank_, plan.failure_timeout, plan.quorum, sight}, process,
-        process.next_tick);
+        Detector::Config{rank, node_of_rank_, plan.failure_timeout, plan.quorum, sight, machines},
+        process, process.next_tick);
     if (!plan.recovers) process.detector->set_policy(timeouts_in_a_pause * timeout, false);
     process.detector->set_at_work(true);
     events_.insert({process.next_tick, {Event::Kind::tick, rank}});

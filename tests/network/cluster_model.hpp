@@ -32,6 +32,7 @@ class ClusterModel {
     // All ranks have TCP connections. These close when a rank ends, are reset at a verdict, and
     // carry verdicts as an agreement does, which may be faster than the gossip.
     bool connected = false;
+    std::vector<int> machine_of_node{};  // Empty: each node is a machine.
   };
 
   struct News {

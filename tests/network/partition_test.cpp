@@ -21,6 +21,13 @@ std::set<int> some_seeing(Dice& dice, int nodes) {
   return seeing;
 }
 
+std::vector<int> some_sharing_machines(Dice& dice, int nodes) {
+  if (dice.chance(70)) return {};
+  std::vector<int> machines(nodes);
+  for (int node = 1; node < nodes; ++node) machines[node] = machines[node - 1] + dice.between(0, 1);
+  return machines;
+}
+
 std::vector<int> halves(Dice& dice, int nodes) {
   std::vector<int> side(nodes);
   std::fill_n(side.begin(), nodes / 2, 1);
@@ -58,6 +65,29 @@ TEST_CASE("exactly one half of an even split goes on, whether the cut drops or r
     cluster.run_for(timeout);
     REQUIRE(running_sides(cluster, side).size() == 1);
     REQUIRE(std::ssize(cluster.running_nodes()) == nodes / 2);
+    require_agreement(cluster);
+  });
+}
+
+TEST_CASE("a machine has one vote, however many of its ranks are nodes of their own") {
+  for_seeds(30, [](std::uint64_t seed, Dice& dice) {
+    const int machines = dice.between(2, 4), lost = dice.between(0, machines - 1);
+    std::vector<int> machine_of_node;
+    for (int machine = 0; machine < machines; ++machine) {
+      machine_of_node.insert(machine_of_node.end(), dice.between(1, machine == lost ? 7 : 2),
+                             machine);
+    }
+    const int nodes = static_cast<int>(machine_of_node.size());
+    ClusterModel cluster({.ranks_per_node = std::vector(nodes, 1),
+                          .seed = seed,
+                          .seeing = all_nodes(nodes),
+                          .machine_of_node = machine_of_node});
+    for (int node = 0; node < nodes; ++node) {
+      if (machine_of_node[node] == lost) cluster.power_off(node);
+    }
+    cluster.run_for(3 * timeout);
+    REQUIRE(std::ssize(cluster.running_nodes()) ==
+            nodes - std::ranges::count(machine_of_node, lost));
     require_agreement(cluster);
   });
 }
@@ -443,7 +473,8 @@ TEST_CASE("shifting partitions, firewalls, freezes and a slow witness never leav
                           .seed = seed,
                           .quorum = dice.chance(25) ? Quorum::strict : Quorum::automatic,
                           .loss_percent = dice.between(0, 20),
-                          .seeing = some_seeing(dice, nodes)});
+                          .seeing = some_seeing(dice, nodes),
+                          .machine_of_node = some_sharing_machines(dice, nodes)});
     const bool strict_or_silent = cluster.quorum() == Quorum::strict || dice.chance(70);
     std::vector<int> side(nodes);
     for (int shift = dice.between(1, 5); shift > 0; --shift) {
