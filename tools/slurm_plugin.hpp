@@ -9,12 +9,12 @@ namespace bulkhead {
 class SlurmPluginProbe {
  public:
   // A trial run loads the plugin and submits nothing. With a partition that does not exist, the
-  // controller answers without planning a job.
+  // controller answers without planning a job. A refusal does not wait for the controller.
   explicit SlurmPluginProbe(const std::string& plugin)
-      : output_(command_output("srun --mpi=" + plugin +
+      : output_(command_output("timeout --foreground -s KILL 10 srun --mpi=" + plugin +
                                " --test-only --partition=bulkhead-probe true 2>&1 </dev/null")) {}
 
-  // Neither holds if srun is missing, or has no configuration.
+  // Neither holds if srun is missing, has no configuration or does not answer.
   bool is_refused() const { return says("--mpi=list"); }
   bool is_loaded() const { return output_.succeeded || says("allocation failure"); }
 

@@ -30,9 +30,9 @@ const char* rank_variable() { return offers_only_pmi2() ? "PMI_RANK" : "PMIX_RAN
 
 bool start_has_timed_out() { return pmix::fence_has_timed_out() || pmi2::fence_has_timed_out(); }
 
-void ask_launcher_to_abort(int status, const char* message) {
+void ask_launcher_to_abort(int status, const char* message, void (*leave)()) {
   if (launch_protocol() == LaunchProtocol::pmi2) {
-    pmi2::abort(status);
+    pmi2::abort(leave);
   } else {
     pmix::abort(status, message);
   }

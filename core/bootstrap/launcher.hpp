@@ -18,7 +18,8 @@ const char* rank_variable();
 
 bool start_has_timed_out();
 
-// Asks the launcher, if there is one, to end the job. It may not return.
-void ask_launcher_to_abort(int status, const char* message);
+// Asks the launcher, if there is one, to end the job. In place of returning it may call `leave`,
+// which must end the process.
+void ask_launcher_to_abort(int status, const char* message, void (*leave)());
 
 }  // namespace bulkhead

@@ -5,14 +5,14 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
-#include <csignal>
 #include <cstdlib>
-#include <cstring>
 
+#include "core/base/library_thread.hpp"
 #include "core/base/standard_streams.hpp"
 #include "core/bootstrap/pending_call.hpp"
 #include "core/config/rank_variables.hpp"
@@ -40,7 +40,25 @@ struct {
   int size;
   PendingCall pending_fence;  // Here, because one that timed out may still answer.
   bool fence_is_abandoned;
+  int socket;
+  ino_t inode;  // The socket's, when this library was loaded. 0 if it was no Unix socket.
 } client;
+
+ino_t inode_of_socket() {
+  int family = AF_UNSPEC;
+  socklen_t size = sizeof family;
+  struct stat facts {};
+  const bool is_unix = getsockopt(client.socket, SOL_SOCKET, SO_DOMAIN, &family, &size) == 0 &&
+                       family == AF_UNIX && fstat(client.socket, &facts) == 0;
+  return is_unix ? facts.st_ino : 0;
+}
+
+[[gnu::constructor]] void note_socket() {
+  const char* text = std::getenv("PMI_FD");
+  if (!text) return;
+  client.socket = static_cast<int>(parse_integer(text).value_or(-1));
+  client.inode = inode_of_socket();
+}
 
 template <class Function>
 bool look_up(void* library, const char* name, Function& function) {
@@ -64,16 +82,16 @@ Status load_library() {
 }
 
 // The library would write to whatever has that number now.
+Status check_socket() {
+  if (client.inode != 0 && client.inode == inode_of_socket()) return {};
+  return fail(MPI_ERR_OTHER,
+              "descriptor %d, on which Slurm offers PMI-2, has been closed. The program and its "
+              "wrappers must leave PMI_FD open",
+              client.socket);
+}
+
 Status take_socket() {
-  const int number = static_cast<int>(parse_integer(std::getenv("PMI_FD")).value_or(-1));
-  int family = AF_UNSPEC;
-  socklen_t size = sizeof family;
-  if (getsockopt(number, SOL_SOCKET, SO_DOMAIN, &family, &size) != 0 || family != AF_UNIX) {
-    return fail(MPI_ERR_OTHER,
-                "descriptor %d, on which Slurm offers PMI-2, has been closed. A wrapper must leave "
-                "PMI_FD open for the program",
-                number);
-  }
+  const int number = client.socket;
   // A second greeting would hang Slurm's server. This flag means nothing to a socket, and all
   // processes of the task see it, so it marks one that has been used.
   const int flags = fcntl(number, F_GETFL);
@@ -102,6 +120,7 @@ bool server_named() {
 }
 
 Status connect() {
+  BULKHEAD_TRY(check_socket());
   if (client.connected) return {};
   BULKHEAD_TRY(load_library());
   BULKHEAD_TRY(take_socket());
@@ -157,13 +176,8 @@ Status fence(Nanoseconds timeout) {
     client.pending_fence.answer(client.fence());
     return nullptr;
   };
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);  // For the thread to inherit.
   pthread_t thread{};
-  const int error = pthread_create(&thread, nullptr, call, nullptr);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error != 0) return fail(MPI_ERR_NO_MEM, "cannot start a thread: %s", std::strerror(error));
+  BULKHEAD_TRY(start_library_thread(thread, "bulkhead-pmi2", call, nullptr));
   if (!client.pending_fence.wait(timeout)) {
     pthread_detach(thread);
     client.fence_is_abandoned = true;
@@ -176,10 +190,11 @@ Status fence(Nanoseconds timeout) {
 
 bool fence_has_timed_out() { return client.fence_is_abandoned; }
 
-void abort(int status) {
+void abort(void (*leave)()) {
   if (!connect().ok()) return;
   // The library ends with `exit`. This handler runs first, and keeps the program's from running.
-  on_exit([](int /*status*/, void* own) { _exit(*static_cast<int*>(own)); }, &status);
+  // Not `atexit`, whose calls from this library are dropped.
+  on_exit([](int /*status*/, void* own) { (*static_cast<decltype(leave)*>(own))(); }, &leave);
   client.abort(1, "");
 }
 

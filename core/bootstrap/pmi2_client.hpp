@@ -31,7 +31,8 @@ Result<std::vector<std::byte>> bytes(int rank, const std::string& key);
 Status fence(Nanoseconds timeout);
 bool fence_has_timed_out();
 
-// Has Slurm kill the step, and exits with `status`. Returns only if it cannot connect.
-void abort(int status);
+// Has Slurm kill the step, and calls `leave`, which must end the process. Returns only if it cannot
+// connect.
+void abort(void (*leave)());
 
 }  // namespace bulkhead::pmi2

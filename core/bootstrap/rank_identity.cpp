@@ -142,8 +142,31 @@ void unset_variables(bool (*is_chosen)(std::string_view)) {
   for (const std::string& name : names) unsetenv(name.c_str());
 }
 
+std::string present_step_mark() {
+  return step_mark([](const char* name) { return std::getenv(name) ? std::getenv(name) : ""; });
+}
+
+// In a task of an srun that some rank has run: drops that rank's variables, and keeps the step's.
+void leave_rank_that_ran_srun() {
+  // A wrapper that unsets Slurm's variables has not begun a step.
+  if (!std::getenv(step_variable) || !std::getenv("SLURM_JOB_ID") || !std::getenv("SLURM_STEP_ID"))
+    return;
+  const std::string then = std::getenv(step_variable), now = present_step_mark();
+  const std::size_t then_end = then.find(' '), now_end = now.find(' ');
+  if (then_end == then.npos || then.substr(0, then_end) == now.substr(0, now_end)) return;
+  if (then.substr(then_end) == now.substr(now_end)) unset_variables(names_pmix_server);
+  if (!std::getenv("PMI_JOBID") || names_another_step("PMI_JOBID", "")) {
+    unset_variables(names_pmi2_server);
+  }
+  unset_variables([](std::string_view name) {
+    return belongs_to_the_rank(name) && !names_pmix_server(name) && !names_pmi2_server(name) &&
+           name != "SLURM_STEP_NUM_TASKS";
+  });
+}
+
 // At loading, since even an error before MPI_Init would otherwise end the rank's job.
 [[gnu::constructor]] void leave_inherited_job() {
+  leave_rank_that_ran_srun();
   if (names_another_step("PMIX_NAMESPACE", "slurm.pmix.")) unset_variables(names_pmix_server);
   if (launch_protocol() == LaunchProtocol::pmi2 && names_another_step("PMI_JOBID", "")) {
     unset_variables(names_pmi2_server);
@@ -160,6 +183,7 @@ void unset_variables(bool (*is_chosen)(std::string_view)) {
 void mark_rank_as_taken() {
   const std::string mark = rank_mark();
   setenv(taken_variable, (mark + std::to_string(getpid())).c_str(), 1);
+  setenv(step_variable, present_step_mark().c_str(), 1);
   const Descriptor file(memfd_create(mark.c_str(), MFD_CLOEXEC));
   if (file) static_cast<void>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file.get(), 0));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace bulkhead {
@@ -20,6 +21,18 @@ inline constexpr char topology_variable[] = "_BULKHEAD_TOPOLOGY";
 inline constexpr char sites_variable[] = "_BULKHEAD_SITES";
 // The number of a signal at which the recovery kit saves its newest version. All ranks must get it.
 inline constexpr char save_signal_variable[] = "_BULKHEAD_SAVE_SIGNAL";
+
+// "JOB.STEP NAMESPACE": the Slurm step, if any, and the PMIx job in which a process became a rank.
+// The tasks of an srun that it runs inherit its variables, and see by this that they are not
+// theirs.
+inline constexpr char step_variable[] = "_BULKHEAD_STEP";
+
+// `value_of` gives a variable's text, or "".
+template <class Lookup>
+std::string step_mark(Lookup value_of) {
+  return std::string(value_of("SLURM_JOB_ID")) + "." + value_of("SLURM_STEP_ID") + " " +
+         value_of("PMIX_NAMESPACE");
+}
 
 // Names the port at which a spawned job meets its parents.
 inline constexpr char parent_variable[] = "_BULKHEAD_PARENT";

@@ -132,7 +132,7 @@ void run_abort(const Abort& abort, const char* format, va_list arguments) {
   limit_next_step();
   // Slurm would kill the step, which then has no way to end with 0.
   const bool ends_unaided = has_spread && aborting.exit_status == 0 && launcher_is_slurm();
-  if (!ends_unaided) ask_launcher_to_abort(aborting.exit_status, message);
+  if (!ends_unaided) ask_launcher_to_abort(aborting.exit_status, message, leave_with_the_others);
   leave_with_the_others();
 }
 

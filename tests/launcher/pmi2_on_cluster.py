@@ -118,6 +118,25 @@ def test_a_tool_that_a_rank_runs(bulkhead, cluster, launcher):
     assert (done.returncode, done.stdout) == (0, "tool 0 of 1\n" * 2), done.stderr
 
 
+@pytest.mark.parametrize("outer", [f"{MPIEXEC} --launcher local -n 1", f"{MPIEXEC} -n 1"],
+                         ids=["local", "proxy"])
+def test_an_srun_that_a_rank_runs_is_one_job(bulkhead, cluster, outer):
+    program = bulkhead.compile("tests/launcher/runs_a_tool.c")
+    flags = "--overlap -N2 -n3 --ntasks-per-node=2 --mpi="
+    done = cluster(f"{outer} {program} srun && {outer} srun {flags}pmi2 {program}",
+                   SRUN_FLAGS=flags + "pmi2")
+    assert lines(done) == [f"tool {rank} of 3" for rank in (0, 0, 1, 1, 2, 2)]
+    done = cluster(f"{outer} {program} srun", SRUN_FLAGS=flags + "none")
+    assert (done.returncode != 0, done.stdout) == (True, "") and "--mpi=pmi2" in done.stderr
+
+
+def test_a_silent_first_process_is_stopped_and_killed_by_its_proxy(cluster):
+    done = cluster(f"{MPIEXEC} --inject hang:rank=3,after=50ms unshare -pf --mount-proc "
+                   "$steps init tolerate outlive=1 finalize", BULKHEAD_FAILURE_TIMEOUT="1s")
+    assert (done.returncode, survivors(done)) == (0, [0, 1, 2, 4, 5]), done.stderr
+    assert "fell silent" in deaths(done)[3]
+
+
 def test_slurm_cannot_spawn(cluster):
     done = cluster(f"{MPIEXEC} $steps init spawn")
     assert done.returncode != 0 and "Slurm cannot start new processes" in done.stderr

@@ -19,6 +19,7 @@ static int run_tool(const char* how, char* program) {
   // The orphan starts once its parent has gone, and `cat` waits for it.
   const char* form = strcmp(how, "orphan") == 0 ? "(sh -c 'sleep 0.1; exec \"$0\"' '%s' &) | cat"
                      : strcmp(how, "aborting") == 0 ? "'%s' abort; test $? = 5"
+                     : strcmp(how, "srun") == 0     ? "srun $SRUN_FLAGS '%s'"
                      : strcmp(how, "mpiexec") == 0  ? "\"$MPIEXEC\" --launcher local -n 1 '%s'"
                                                     : "'%s'; true";
   snprintf(command, sizeof command, form, program);

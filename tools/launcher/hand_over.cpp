@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/config/launch_variables.hpp"
 #include "core/config/words.hpp"
 #include "tools/launcher/allocation.hpp"
 #include "tools/launcher/rank_dealer.hpp"
@@ -156,6 +157,7 @@ Command launcher_command(const Options& options, const Command& program,
 
 Environment launcher_environment(const Options& options) {
   Environment variables = current_environment();
+  variables.erase(step_variable);  // The proxies are in another step, but their variables are new.
   if (options.launcher != Launcher::srun) return variables;
   // Some sites have Slurm 24.11 and later kill a whole step when one task runs out of memory.
   variables.try_emplace("SLURM_OOM_KILL_STEP", "0");

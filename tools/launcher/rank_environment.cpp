@@ -1,5 +1,6 @@
 #include "tools/launcher/rank_environment.hpp"
 
+#include "core/config/launch_variables.hpp"
 #include "core/config/rank_variables.hpp"
 
 namespace bulkhead {
@@ -14,6 +15,9 @@ void describe_rank(const RankPlace& place, Environment& environment) {
       environment[name] = std::to_string(values[static_cast<int>(fact)]);
     }
   }
+  environment[step_variable] = step_mark([&](const char* name) {
+    return environment.contains(name) ? environment.at(name) : std::string();
+  });
 }
 
 void describe_slurm_task(const RankPlace& place, Environment& environment) {
