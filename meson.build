@@ -46,6 +46,19 @@ libevent = dependency('libevent_core', version: '>=2.1', include_type: 'system')
 ucx = dependency('ucx', version: '>=1.13', method: 'pkg-config', required: get_option('ucx'),
   include_type: 'system')
 
+libfabric = dependency('libfabric', version: '>=1.11', method: 'pkg-config',
+  required: get_option('ofi'), include_type: 'system')
+
+# These two are loaded at run time. A site's own must be found before an older one of the system's.
+network_folders = []
+foreach loaded : [ucx, libfabric]
+  folder = loaded.found() ? loaded.get_variable(pkgconfig: 'libdir') : '/usr/lib'
+  if not (folder.startswith('/usr/lib') or folder.startswith('/lib'))
+    network_folders += folder
+  endif
+endforeach
+network_rpath = ':'.join(network_folders)
+
 add_project_arguments('-DBULKHEAD_VERSION="@0@"'.format(meson.project_version()),
   '-fno-semantic-interposition', '-fno-plt', '-fvisibility-inlines-hidden',
   '-ffunction-sections', '-fdata-sections', language: 'cpp')
@@ -75,9 +88,9 @@ parts = []
 foreach folder : [
   'core/base', 'core/config', 'core/bootstrap', 'core/report', 'core/inject', 'core/gpu',
   'core/datatype', 'core/node', 'core/engine', 'core/staging', 'core/p2p', 'core/remote',
-  'transports/self', 'transports/shm',
-  'transports/network', 'transports/tcp', 'transports/ucx', 'ft', 'ft/detector', 'ft/heartbeat',
-  'collectives', 'runtime', 'mpi', 'shmem', 'recovery',
+  'transports/self', 'transports/shm', 'transports/network', 'transports/tcp', 'transports/rdma',
+  'transports/ucx', 'transports/ofi', 'ft', 'ft/detector', 'ft/heartbeat', 'collectives', 'runtime',
+  'mpi', 'shmem', 'recovery',
 ]
   subdir(folder)
 endforeach
@@ -91,6 +104,8 @@ library = shared_library('mpi_abi',
     '-Wl,--wrap=__cxa_atexit', '-Wl,--version-script=' + exports],
   link_depends: exports,
   soversion: 1,
+  build_rpath: network_rpath,
+  install_rpath: network_rpath,
   install: true)
 
 # The library loads it from its own folder; see core/gpu/discovery.hpp.
@@ -114,7 +129,8 @@ if gfortran.found()
     requires: 'bulkhead-fortran')
 endif
 
-summary({'UCX': ucx.found(), 'Fortran': gfortran.found()}, section: 'Optional parts', bool_yn: true)
+summary({'UCX': ucx.found(), 'libfabric': libfabric.found(), 'Fortran': gfortran.found()},
+  section: 'Optional parts', bool_yn: true)
 
 subdir('tools')
 subdir('examples')

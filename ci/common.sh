@@ -48,9 +48,23 @@ unpack_open_mpi() {
     unpack_packages "$peers/debian-ompi" libopenmpi3 libopenmpi-dev openmpi-bin openmpi-common
 }
 
+# conda_network_library ucx|libfabric VERSION: prints a folder for LD_LIBRARY_PATH that has that
+# library of conda-forge's alone, so that a job keeps the system's others.
+conda_network_library() {
+    local place=$peers/$1-$2
+    conda_environment "$place" "$1=$2" >/dev/null
+    if [[ ! -d $place/alone ]]; then
+        mkdir "$place/alone"
+        find "$place/lib" -maxdepth 1 -regextype egrep \
+            -regex '.*/(ucx|lib(uc[mpst]|fabric|ibverbs|rdmacm|efa|mlx5)\.so.*)' \
+            -exec ln -st "$place/alone" {} +
+    fi
+    echo "$place/alone"
+}
+
 install_build_packages() {
     install_packages g++ meson ninja-build pkg-config python3 \
-        libpmix-dev libhwloc-dev libevent-dev libucx-dev
+        libpmix-dev libhwloc-dev libevent-dev libucx-dev libfabric-dev
 }
 
 # build FOLDER [MESON OPTION...]: builds there, and installs in FOLDER/prefix.

@@ -116,10 +116,11 @@ Status check_all_are_reached(const NetworkTransports& transports) {
     if (peer == &self() || (peer->node == self().node && settings().allows_shm)) continue;
     const auto reaches = [&](const auto& transport) { return transport->reaches(*peer); };
     if (std::ranges::any_of(transports.opened, reaches)) continue;
-    return fail(MPI_ERR_OTHER,
-                "No transport reaches rank %u on %s. BULKHEAD_TRANSPORTS must allow tcp or ucx, "
-                "and the same on both hosts.",
-                peer->name.rank, host_name(peer->node));
+    return fail(
+        MPI_ERR_OTHER,
+        "No transport reaches rank %u on %s. BULKHEAD_TRANSPORTS must allow tcp, ucx or ofi, "
+        "and the same on both hosts.",
+        peer->name.rank, host_name(peer->node));
   }
   return {};
 }
@@ -168,7 +169,7 @@ void start_judging_nodes() {
 Status open_network_late() {
   if (!allows_network_transport()) {
     return fail(MPI_ERR_OTHER,
-                "other jobs are reached over tcp or ucx, and BULKHEAD_TRANSPORTS allows neither");
+                "other jobs are reached over tcp, ucx or ofi, and BULKHEAD_TRANSPORTS allows none");
   }
   if (!self().endpoint_address.empty()) return {};
   stop_network(Fate::departed);  // An earlier try may have failed.

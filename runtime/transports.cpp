@@ -1,5 +1,8 @@
 #include "runtime/transports.hpp"
 
+#include <algorithm>
+#include <string_view>
+
 #include "core/config/settings.hpp"
 #include "core/engine/engine.hpp"
 #include "core/report/trace.hpp"
@@ -21,6 +24,32 @@ bool allows_kind(TransportKind kind) {
     if (settings().allows_transport[row] && transport_table[row].kind == kind) return true;
   }
   return false;
+}
+
+constexpr std::size_t row_named(std::string_view name) {
+  return std::ranges::find(transport_table, name, &TransportRow::name) - transport_table.begin();
+}
+
+// A process opens only one of them, so the one that suits its hardware comes first.
+std::vector<std::size_t> rdma_rows_to_try(bool only_for_rdma, bool one_machine) {
+  const RdmaHardware hardware = only_for_rdma && one_machine ? RdmaHardware::none : rdma_hardware();
+  if (only_for_rdma && hardware == RdmaHardware::none) return {};
+  std::vector rows{row_named("ucx"), row_named("ofi")};
+  if (hardware == RdmaHardware::libfabric) std::ranges::reverse(rows);
+  std::erase_if(rows, [](std::size_t row) { return !settings().allows_transport[row]; });
+  return rows;
+}
+
+Result<std::unique_ptr<Transport>> open_row(std::size_t row, NetworkContext context,
+                                            std::vector<std::byte>& own_address) {
+  context.field = transport_field(row);
+  auto transport = openers[row](&context);
+  if (settings().allows_transport[row]) {
+    BULKHEAD_TRACE(connection, "%s %s", transport_table[row].name,
+                   transport ? "is open" : "cannot open");
+  }
+  if (transport) add_address_field(own_address, context.field, (*transport)->address());
+  return transport;
 }
 
 }  // namespace
@@ -45,24 +74,29 @@ bool allows_network_transport() {
 Result<NetworkTransports> open_network_transports(NetworkContext context, bool one_machine,
                                                   std::vector<std::byte>& own_address) {
   NetworkTransports transports;
-  for (std::size_t row = 0; row < transport_table.size(); ++row) {
-    const TransportKind kind = transport_table[row].kind;
-    if (!settings().allows_transport[row] || kind == TransportKind::node) continue;
-    context.field = transport_field(row);
-    context.only_for_rdma = kind == TransportKind::rdma && allows_kind(TransportKind::sockets);
-    if (context.only_for_rdma && (one_machine || !has_rdma_device())) continue;
-    auto transport = openers[row](&context);
-    BULKHEAD_TRACE(connection, "%s %s", transport_table[row].name,
-                   transport ? "is open" : "cannot open");
+  if (!allows_network_transport()) return {std::move(transports)};
+  context.may_use_sockets = allows_kind(TransportKind::sockets);
+  auto sockets = open_row(row_named("tcp"), context, own_address);
+  if (!sockets) return sockets.status();
+  context.sockets = sockets->get();
+  context.only_for_rdma = context.may_use_sockets;
+
+  Status status;
+  for (const std::size_t row : rdma_rows_to_try(context.only_for_rdma, one_machine)) {
+    auto transport = open_row(row, context, own_address);
+    status = transport.status();
     if (transport) {
-      add_address_field(own_address, context.field, (*transport)->address());
       transports.opened.push_back(std::move(*transport));
-    } else if (context.only_for_rdma) {
-      transports.why_no_rdma = take_cause(transport.status().code);
-    } else {
-      return transport.status();
+      transports.why_no_rdma.clear();
+      break;
     }
+    if (!transports.why_no_rdma.empty()) transports.why_no_rdma += ' ';
+    transports.why_no_rdma += take_cause(status.code);
   }
+  if (!status.ok() && !context.may_use_sockets) {
+    return fail(status.code, "%s", transports.why_no_rdma.c_str());
+  }
+  transports.opened.push_back(std::move(*sockets));
   return {std::move(transports)};
 }
 

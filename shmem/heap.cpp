@@ -25,8 +25,8 @@ Heap::~Heap() {
   munmap(reservation_, bytes_ + alignment_);
 }
 
-Status Heap::open(const remote::Segments& segments, Count offset, Count bytes) {
-  segments_ = &segments;
+Status Heap::open(remote::Region& region, Count offset, Count bytes) {
+  region_ = &region;
   offset_ = offset;
   bytes_ = bytes;
   alignment_ = std::min(static_cast<Count>(std::bit_ceil<std::uint64_t>(bytes)), largest_alignment);
@@ -35,7 +35,7 @@ Status Heap::open(const remote::Segments& segments, Count offset, Count bytes) {
   if (space == MAP_FAILED) return fail(MPI_ERR_NO_MEM, "there is not enough address space");
   reservation_ = space;
   base_ = reinterpret_cast<std::byte*>(rounded_up(reinterpret_cast<Count>(space), alignment_));
-  BULKHEAD_TRY(segments.map_over(base_, offset, bytes));
+  BULKHEAD_TRY(region.segments.map_over(base_, offset, bytes));
   madvise(base_, bytes, MADV_DONTDUMP);
   return {};
 }
@@ -77,8 +77,11 @@ Status Heap::prepare(Count end) {
   if (blocks_.size() == blocks_.capacity()) blocks_.reserve(2 * blocks_.size() + 16);
   const Count more = backing_for(end) - backed_;
   if (more <= 0) return {};
-  BULKHEAD_TRY(segments_->back(offset_ + backed_, more));
-  remote::copy_at_fork({base_, static_cast<std::size_t>(backed_ + more)});
+  BULKHEAD_TRY(region_->segments.back(offset_ + backed_, more));
+  const std::span memory(base_, static_cast<std::size_t>(backed_ + more));
+  // A key pins all that it opens, so none opens what is not backed.
+  region_->keys.allow(offset_, memory);
+  remote::copy_at_fork({memory.data(), memory.size()});
   madvise(base_ + backed_, more, MADV_DODUMP);
   backed_ += more;
   return {};

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/remote/segments.hpp"
+#include "core/remote/region.hpp"
 
 namespace bulkhead::shmem {
 
@@ -17,7 +17,7 @@ class Heap {
   ~Heap();
 
   // Takes `bytes` of the own segment's memory from `offset` on. Both are whole pages.
-  Status open(const remote::Segments& segments, Count offset, Count bytes);
+  Status open(remote::Region& region, Count offset, Count bytes);
 
   std::byte* base() const { return base_; }
   Count offset() const { return offset_; }
@@ -43,7 +43,7 @@ class Heap {
 
   std::vector<Block>::const_iterator first_from(Count start) const;
 
-  const remote::Segments* segments_ = nullptr;
+  remote::Region* region_ = nullptr;
   void* reservation_ = nullptr;
   std::byte* base_ = nullptr;
   Count offset_ = 0;

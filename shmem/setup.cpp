@@ -64,7 +64,8 @@ Status open_own_memory(Instance& instance, const Environment& environment) {
   BULKHEAD_TRY(region.segments.back(0, page));
   region.exposed.expect_contention();
   instance.header = new (region.segments.own_memory()) SymmetricHeader{};
-  BULKHEAD_TRY(instance.heap.open(region.segments, heap_offset, heap_bytes));
+  region.origin.keep_order();
+  BULKHEAD_TRY(instance.heap.open(region, heap_offset, heap_bytes));
   if (environment.heap_setting) {
     BULKHEAD_TRY(instance.heap.prepare(heap_bytes));
     instance.heap_checked = heap_bytes;
@@ -72,6 +73,7 @@ Status open_own_memory(Instance& instance, const Environment& environment) {
   region.exposed.add(heap_offset, heap_bytes, instance.heap.base());
   for (const StaticData::Range& range : instance.statics.writable()) {
     region.exposed.add(range.offset, range.bytes, range.address);
+    region.keys.allow(range.offset, {range.address, static_cast<std::size_t>(range.bytes)});
   }
   // The engine lock keeps the service thread from running meanwhile.
   return instance.pes_on_machine > 1 && settings().allows_shm

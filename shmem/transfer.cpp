@@ -129,11 +129,18 @@ void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, Str
   access_strided_by_message(call, from, Opcode::get, offset, dest, strides);
 }
 
-// Messages to one PE take effect in order anyway.
+// Messages to one PE take effect in order anyway, but puts by RDMA do not.
 void fence(Call call, shmem_ctx_t ctx) {
-  const Instance& instance = enter(call);
-  if (ctx != SHMEM_CTX_INVALID) team_of(call, instance, ctx);
+  Instance& instance = enter(call);
+  if (ctx == SHMEM_CTX_INVALID) return;
+  const Team& team = team_of(call, instance, ctx);
   std::atomic_thread_fence(std::memory_order_release);
+  if (!instance.region.channels.uses_rdma()) [[likely]]
+    return;
+  guarded(call, team.handle, [&] {
+    instance.region.flushes.flush_all_rdma();
+    return Status{};
+  });
 }
 
 void quiet(Call call, shmem_ctx_t ctx) {

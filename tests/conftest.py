@@ -28,6 +28,8 @@ def pytest_addoption(parser):
                      help="give each rank of those programs user, pid and mount namespaces")
     parser.addoption("--gpu", choices=["stand-in", "real"],
                      help="only the tests of GPU buffers, which otherwise do not run")
+    parser.addoption("--compile-only", action="store_true",
+                     help="build those programs, for a run on a slower machine")
 
 
 def pytest_configure(config):
@@ -74,6 +76,9 @@ class Program(pytest.File):
 class Run(pytest.Item):
     def runtest(self):
         bulkhead = self.config.bulkhead
+        if self.config.getoption("compile_only"):
+            bulkhead.compile(self.path)
+            return
         words = shlex.split(self.name)
         env = {}
         while re.match(r"\w+=", words[0]):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
-TIME_LIMIT = 120
+TIME_LIMIT = 120 * int(os.environ.get("TEST_SLOWNESS", 1))
 # Set it to 1 to fail every allocation in turn.
 STRIDE = int(os.environ.get("TEST_ALLOCATION_STRIDE", 7))
 TRANSPORT_ENV = tomllib.loads((TESTS / "transports.toml").read_text())

@@ -33,20 +33,25 @@ constexpr const char* usage =
     "              the ports between nodes, and says what to change. The nodes are the Slurm\n"
     "              allocation's, or HOSTS: mpiexec's --host or --hostfile\n";
 
-// Null if it is there.
-const char* why_no_ucx() {
-  if (!BULKHEAD_HAS_UCX) return "Bulkhead was built without it";
-  return dlopen("libucp.so.0", RTLD_LAZY) ? nullptr : "libucp.so.0 is missing";
+// Empty if the transport is there.
+std::string why_not_installed(std::string_view transport) {
+  if (transport != "ucx" && transport != "ofi") return "";
+  if (!(transport == "ucx" ? BULKHEAD_HAS_UCX : BULKHEAD_HAS_OFI)) {
+    return "Bulkhead was built without it";
+  }
+  const std::string library = transport == "ucx" ? "libucp.so.0" : "libfabric.so.1";
+  return dlopen(library.c_str(), RTLD_LAZY) ? "" : library + " is missing";
 }
 
 void print_installation() {
   std::printf("Standards: MPI 5.0 (standard ABI) with ULFM, OpenSHMEM\nPrefix: %s\nPMIx: %s\n",
               installation_prefix().c_str(), PMIx_Get_version());
-  if (const char* reason = why_no_ucx()) {
-    std::printf("Transports: shm tcp (no ucx: %s)\n", reason);
-  } else {
-    std::puts("Transports: shm tcp ucx");
+  std::printf("Transports: shm tcp");
+  for (const char* transport : {"ucx", "ofi"}) {
+    const std::string reason = why_not_installed(transport);
+    std::printf(reason.empty() ? " %s%s" : " (no %s: %s)", transport, reason.c_str());
   }
+  std::puts("");
 }
 
 void print_settings() {
@@ -104,11 +109,12 @@ bool check_transports() {
       {"tcp", "tcp", "exchange", "Check the firewall, and the interface and port settings."},
       {"ucx", "ucx", "exchange",
        "Check UCX_TLS and UCX_NET_DEVICES, or leave ucx out of BULKHEAD_TRANSPORTS."},
+      {"ofi", "ofi", "exchange", "Check FI_PROVIDER, or leave ofi out of BULKHEAD_TRANSPORTS."},
   };
   bool all_work = true;
   for (const auto& [part, transports, mode, remedy] : trials) {
-    if (std::string_view(part) == "ucx" && why_no_ucx()) {
-      std::printf("ucx: not installed (%s). Only RDMA networks need it.\n", why_no_ucx());
+    if (const std::string reason = why_not_installed(part); !reason.empty()) {
+      std::printf("%s: not installed (%s). Only RDMA networks need it.\n", part, reason.c_str());
     } else if (job_succeeds(transports, mode)) {
       std::printf("%s: works\n", part);
     } else {

@@ -36,7 +36,9 @@ mpiexec = executable('mpiexec',
 executable('bulkhead-info', 'info.cpp', 'site_check.cpp',
   dependencies: [internal, pmix],
   link_with: [network_sockets, node_topology, core_bootstrap, core_config, core_base],
-  kwargs: tool + {'cpp_args': tool_arguments + ['-DBULKHEAD_HAS_UCX=@0@'.format(ucx.found().to_int())]})
+  install_rpath: network_rpath,
+  kwargs: tool + {'cpp_args': tool_arguments + ['-DBULKHEAD_HAS_UCX=@0@'.format(ucx.found().to_int()),
+    '-DBULKHEAD_HAS_OFI=@0@'.format(libfabric.found().to_int())]})
 executable('mpicc', 'compiler_wrapper.cpp',
   include_directories: include_directories('..'), kwargs: tool)
 foreach abi : ['mpich', 'ompi']

@@ -180,7 +180,7 @@ void describe_node() {
   };
   std::printf("%s %s %" PRId64 " %" PRId64 " %ld %d\n", std::string(node_label).c_str(),
               own_host().c_str(), number(locked.rlim_cur), number(files.rlim_max),
-              sysconf(_SC_NPROCESSORS_ONLN), has_rdma_device());
+              sysconf(_SC_NPROCESSORS_ONLN), rdma_hardware() != RdmaHardware::none);
 }
 
 bool check_site(std::span<char* const> mpiexec_flags) {

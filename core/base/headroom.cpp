@@ -6,18 +6,15 @@
 #include "core/base/descriptor.hpp"
 
 namespace bulkhead {
-namespace {
 
-bool can_open(int descriptors) {
-  if (descriptors == 0) return true;
-  const Descriptor held(eventfd(0, EFD_CLOEXEC));
-  return held && can_open(descriptors - 1);
+bool can_open_descriptors(int count) {
+  if (count == 0) return true;
+  const Descriptor held = Descriptor::open([] { return eventfd(0, EFD_CLOEXEC); });
+  return held && can_open_descriptors(count - 1);
 }
 
-}  // namespace
-
 Status check_headroom(const char* user, int descriptors, std::size_t bytes) {
-  if (!can_open(descriptors)) {
+  if (!can_open_descriptors(descriptors)) {
     return fail(MPI_ERR_NO_MEM, "%s needs %d free file descriptors; raise ulimit -n", user,
                 descriptors);
   }

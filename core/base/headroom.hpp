@@ -7,6 +7,8 @@
 
 namespace bulkhead {
 
+bool can_open_descriptors(int count);
+
 // MPI_ERR_NO_MEM unless so many descriptors and bytes of address space can be had now.
 Status check_headroom(const char* user, int descriptors, std::size_t bytes);
 

@@ -52,6 +52,7 @@ struct Settings {
   Choice single_copy{};
   bool gpu_ipc{};
   Choice ucx_remote_memory{};
+  Choice ofi_remote_memory{};
   std::string name_directory;
   bool resumes_finished{};
   std::string c_compiler;

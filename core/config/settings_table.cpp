@@ -116,7 +116,8 @@ std::string checked_by_journal(std::string_view /*value*/, Settings& /*into*/) {
 // docs/settings.md repeats these rows, and a test compares the two.
 constexpr Setting rows[] = {
     {"BULKHEAD_TRANSPORTS", "auto",
-     "A list out of shm, ucx and tcp. auto takes the fastest that reaches each peer.", transports},
+     "A list out of shm, ucx, ofi and tcp. auto takes the fastest that reaches each peer.",
+     transports},
     {"BULKHEAD_FAILURE_TIMEOUT", "auto",
      "Silence after which a process counts as failed, or off. auto is 5s, or five minutes in a job "
      "that cannot recover.",
@@ -189,6 +190,8 @@ constexpr Setting rows[] = {
     {"BULKHEAD_UCX_REMOTE_MEMORY", "auto",
      "Whether windows use UCX's put and get: on, off, or auto for where RDMA hardware does them.",
      choice<&Settings::ucx_remote_memory, choice_words>},
+    {"BULKHEAD_OFI_REMOTE_MEMORY", "auto", "The same for libfabric's read and write.",
+     choice<&Settings::ofi_remote_memory, choice_words>},
     {"BULKHEAD_NAME_DIRECTORY", "~/.cache/bulkhead/names",
      "Where MPI_Publish_name keeps names. Jobs that share it see one another's.",
      text<&Settings::name_directory>},

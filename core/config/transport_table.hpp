@@ -11,6 +11,7 @@
 #define BULKHEAD_TRANSPORT_ROWS(ROW) \
   ROW("shm", node, open_shm)         \
   ROW("ucx", rdma, open_ucx)         \
+  ROW("ofi", rdma, open_ofi)         \
   ROW("tcp", sockets, open_tcp)
 
 namespace bulkhead {

@@ -51,13 +51,24 @@
   FIXED(std::size_t, tcp_batch_bytes, 32 * kib, "Size of a batch") \
   FIXED(std::size_t, tcp_read_ahead_bytes, 32 * kib, "Bytes read beyond a frame, which a long body then has to copy again") \
   FIXED(int, tcp_direct_polls_after, 64, "Reads in a row that take a socket out of epoll, and rounds unawaited that put it back") \
-  FIXED(Count, ucx_eager_to, 32 * kib, "The longest eager message over UCX") \
-  FIXED(Count, ucx_piece_bytes, 1 * mib, "Size of the pieces of a longer, contiguous one") \
-  FIXED(int, ucx_fetches, 4, "Pieces fetched at once, all of which a revoked receive must wait for") \
-  FIXED(Count, ucx_batch_to, 1 * kib, "The longest payload that joins a batch") \
-  FIXED(std::size_t, ucx_batch_bytes, 8000, "Size of a batch, which fits one of UCX's buffers on every network") \
-  FIXED(int, ucx_in_flight, 32, "Sends and accesses that UCX may hold for one lane") \
-  FIXED(std::uint32_t, ucx_window_kib, 1024, "KiB of one sender's frames that a stalled receiver may have to keep") \
+  FIXED(Nanoseconds, network_dormant_after, 10 * millisecond, "How long sockets are idle before only the wake-up thread watches them") \
+  FIXED(Count, rdma_eager_to, 32 * kib, "The longest eager message over UCX, and the most that any RDMA device may ask for") \
+  FIXED(Count, ofi_eager_to, 16 * kib - 64, "The longest over libfabric, which its providers still send in one piece") \
+  FIXED(int, ofi_receives, 64, "Receives that are kept posted") \
+  FIXED(Count, rdma_read_from, 64 * kib, "The shortest contiguous message that its receiver reads") \
+  FIXED(Count, rdma_piece_bytes, 1024 * mib, "The most that one read takes") \
+  FIXED(Count, rdma_staging_bytes, 256 * kib, "Size of the reads that cannot go straight to the user's buffer") \
+  FIXED(int, rdma_reads, 4, "Reads at once from one peer") \
+  FIXED(Count, rdma_batch_to, 1 * kib, "The longest payload that joins a batch") \
+  FIXED(std::size_t, rdma_batch_bytes, 8000, "Size of a batch, which fits one of UCX's buffers on every network, and the longest access that is copied") \
+  FIXED(int, rdma_in_flight, 32, "Sends and accesses that a device may hold for one lane, and bodies lent to one peer") \
+  FIXED(std::uint32_t, rdma_window_kib, 1024, "KiB of one sender's frames that a stalled receiver may have to keep") \
+  FIXED(std::size_t, rdma_slab_bytes, 1 * mib, "How much more the pool of buffers pins at a time") \
+  FIXED(std::size_t, rdma_pool_bytes, 64 * mib, "Its size from which a send rather waits for a buffer") \
+  FIXED(Nanoseconds, rdma_pinning_pause, 100 * millisecond, "How long buffers are copied after one could not be pinned") \
+  FIXED(std::size_t, rdma_spare_heap_bytes, 24 * mib, "Heap that is held, untouched, for UCX or libfabric to use when the rest is exhausted") \
+  FIXED(Nanoseconds, rdma_heap_look_every, 100 * microsecond, "How often progress looks whether it is") \
+  FIXED(Nanoseconds, rdma_nap, 1 * millisecond, "The longest sleep while a device has to be polled") \
   /* The node segment. */ \
   FIXED(int, small_node_ranks, 32, "Ranks on a machine up to which its shared buffers are large") \
   FIXED(std::size_t, node_heap_bytes, 16 * mib, "Each rank's part of the node heap") \

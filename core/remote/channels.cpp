@@ -23,9 +23,12 @@ Status Channels::perform_by_message(int rank, const Access& access) {
 
 void Channels::on_key(int rank, std::span<const std::byte> key) {
   Peer& target = *members_[rank].peer;
-  if (!memory_port_to(target) || !messages(rank) || rdma(rank)) return;
+  if (!memory_port_to(target) || !messages(rank)) return;
   try {
-    channels_[rank].rdma = std::make_unique<RdmaChannel>(target, members_.own().region, key);
+    std::unique_ptr<RdmaChannel>& channel = channels_[rank].rdma;
+    if (!channel) channel = std::make_unique<RdmaChannel>(target, members_.own().region);
+    uses_rdma_.store(true, std::memory_order_relaxed);
+    channel->add_key(key);
     BULKHEAD_TRACE(rma, "region %u: RDMA to its rank %d", members_.own().region, rank);
   } catch (const std::bad_alloc&) {
     // Accesses go on by message.

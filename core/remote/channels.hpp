@@ -2,6 +2,7 @@
 // once that target has sent a key.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -22,6 +23,9 @@ class Channels {
   MessageChannel* messages(int rank) const { return channels_[rank].messages.get(); }
   RdmaChannel* rdma(int rank) const { return channels_[rank].rdma.get(); }
 
+  // To any target. It may be asked without the engine lock.
+  bool uses_rdma() const { return uses_rdma_.load(std::memory_order_relaxed); }
+
   // Carries out an access by message, and waits until its buffers are free. May throw.
   Status perform_by_message(int rank, const Access& access);
   void on_key(int rank, std::span<const std::byte> key);
@@ -36,6 +40,7 @@ class Channels {
 
   Members& members_;
   std::vector<Pair> channels_;  // By rank.
+  std::atomic<bool> uses_rdma_{false};
 };
 
 }  // namespace bulkhead::remote

@@ -23,6 +23,16 @@ void Flushes::flush_rdma(int rank, Until until) {
   wait_until([&] { return rdma->has_finished(last); }, {members_[rank].peer});
 }
 
+void Flushes::flush_all_rdma() {
+  for (const int rank : accessed_) {
+    if (RdmaChannel* rdma = channels_.rdma(rank)) rdma->ask_for_confirmation();
+  }
+  // From the back, as in `flush_all`.
+  for (std::size_t left = accessed_.size(); left > 0; left = std::min(left - 1, accessed_.size())) {
+    flush_rdma(accessed_[left - 1], Until::remote_completion);
+  }
+}
+
 Status Flushes::flush_channels(int rank, Until until) {
   const bool waits_for_target = until == Until::remote_completion;
   MessageChannel& messages = *channels_.messages(rank);

@@ -57,6 +57,7 @@ class Flushes {
   Status flush_all(Until until = Until::remote_completion);
   // Waits for the accesses by RDMA alone.
   void flush_rdma(int rank, Until until);
+  void flush_all_rdma();
 
   // For calls that a program may spin on while it watches memory.
   void poll_now_and_then() {

@@ -44,9 +44,24 @@ Status Origin::apply_to_own_memory(const Access& access) {
   return {};
 }
 
+bool Origin::order_allows_rdma(int rank, const Access& access) {
+  const bool is_one_element = access.opcode == Opcode::put && access.range.bytes <= largest_element;
+  if (is_one_element || !channels_.rdma(rank)->can_carry(access)) return false;
+  MessageChannel& messages = *channels_.messages(rank);
+  // A long access is worth a round trip.
+  if (!messages.is_quiet() && access.range.bytes > Tuning::rma_request_bytes) {
+    const std::uint64_t last = messages.started();
+    messages.ask_for_confirmation();
+    wait_until([&] { return messages.confirmed(last); }, {members_[rank].peer});
+  }
+  return messages.is_quiet();
+}
+
 void Origin::start_on_channel(int rank, const Access& access, Request* done) {
-  RdmaChannel* const rdma = channels_.rdma(rank);
-  if (rdma && rdma->try_start(access, done)) return;
+  if (RdmaChannel* const rdma = channels_.rdma(rank)) {
+    if ((!keeps_order_ || order_allows_rdma(rank, access)) && rdma->try_start(access, done)) return;
+    if (keeps_order_) flushes_.flush_rdma(rank, Until::remote_completion);
+  }
   MessageChannel& messages = channels_.open(rank);
   // A program that never flushes must not queue without end.
   if (messages.backlog() >= Tuning::rma_backlog) {

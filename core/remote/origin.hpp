@@ -24,7 +24,12 @@ class Origin {
   // The same, but returns once the buffers are free and the result has come.
   Status perform(int rank, const Access& access);
 
+  // From here on no access by RDMA overtakes a message to the same target, nor a message one by
+  // RDMA. A put of one element is a message, which wakes whoever waits for it.
+  void keep_order() { keeps_order_ = true; }
+
  private:
+  bool order_allows_rdma(int rank, const Access& access);
   std::optional<std::byte*> mapped_base(int rank, const Access& access);
   Status perform_through_host(int rank, const Access& access);
   Status apply_to_own_memory(const Access& access);
@@ -35,6 +40,7 @@ class Origin {
   Imports& imports_;
   Channels& channels_;
   Flushes& flushes_;
+  bool keeps_order_ = false;
 };
 
 }  // namespace bulkhead::remote

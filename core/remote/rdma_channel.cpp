@@ -1,21 +1,42 @@
 #include "core/remote/rdma_channel.hpp"
 
+#include <cstring>
+
 #include "core/base/memory.hpp"
 #include "core/engine/engine.hpp"
 #include "core/p2p/receive.hpp"
 #include "core/p2p/send.hpp"
+#include "core/remote/key_grants.hpp"
 
 namespace bulkhead::remote {
 
-RdmaChannel::RdmaChannel(Peer& target, RegionId own_region, std::span<const std::byte> key)
-    : target_(target),
-      own_region_(own_region),
-      opened_bytes_(memory_port_to(target)->accept_key(own_region, key)) {}
+void RdmaChannel::add_key(std::span<const std::byte> message) {
+  KeyHead head;
+  if (message.size() <= sizeof head) return;
+  std::memcpy(&head, message.data(), sizeof head);
+  if (head.offset < 0) return;
+  HeldKey& key = keys_.emplace_back(HeldKey{key_id(own_region_, head.index), head.offset, 0});
+  key.bytes = memory_port_to(target_)->accept_key(key.id, message.subspan(sizeof head));
+}
+
+const RdmaChannel::HeldKey* RdmaChannel::key_for(const Access& access) const {
+  const TargetRange& range = access.range;
+  const Data& buffer = access.opcode == Opcode::put ? access.source : access.result;
+  if (access.opcode > Opcode::get || range.layout || buffer.layout) return nullptr;
+  for (const HeldKey& key : keys_) {
+    if (range.offset >= key.offset && range.bytes <= key.bytes - (range.offset - key.offset)) {
+      return &key;
+    }
+  }
+  return nullptr;
+}
 
 RdmaChannel::~RdmaChannel() {
   // A key that is still in use goes with the link.
   MemoryPort* const port = memory_port_to(target_);
-  if (port && posted_.empty()) port->drop_key(own_region_);
+  if (port && posted_.empty()) {
+    for (const HeldKey& key : keys_) port->drop_key(key.id);
+  }
   while (!posted_.empty()) posted_.pop_front();
 }
 
@@ -37,11 +58,8 @@ bool RdmaChannel::try_start(const Access& access, Request* done) {
   const bool puts = access.opcode == Opcode::put;
   Data buffer = puts ? access.source : access.result;
   MemoryPort* const port = memory_port_to(target_);
-  if ((!puts && access.opcode != Opcode::get) || range.layout || buffer.layout ||
-      range.offset < 0 || range.bytes > opened_bytes_ - range.offset || !port ||
-      !port->has_room()) {
-    return false;
-  }
+  const HeldKey* const key = key_for(access);
+  if (!key || !port || !port->has_room()) return false;
   Posted& posted = add_posted();
   posted.done = done;
   if (done) done->begin();
@@ -50,8 +68,9 @@ bool RdmaChannel::try_start(const Access& access, Request* done) {
     buffer.read(0, buffer.bytes, posted.small_source);
     buffer.base = posted.small_source;
   }
-  if (!(puts ? port->put(own_region_, range.offset, buffer, posted)
-             : port->get(own_region_, range.offset, buffer, posted))) {
+  const Count offset = range.offset - key->offset;
+  if (!(puts ? port->put(key->id, offset, buffer, posted)
+             : port->get(key->id, offset, buffer, posted))) {
     delete &posted;
     if (done) done->undo_begin();
     return false;

@@ -11,12 +11,15 @@ namespace bulkhead::remote {
 
 class RdmaChannel {
  public:
-  // May throw.
-  RdmaChannel(Peer& target, RegionId own_region, std::span<const std::byte> key);
+  RdmaChannel(Peer& target, RegionId own_region) : target_(target), own_region_(own_region) {}
   RdmaChannel(const RdmaChannel&) = delete;
   RdmaChannel& operator=(const RdmaChannel&) = delete;
   ~RdmaChannel();
 
+  // Takes what `KeyGrants` has sent. May throw.
+  void add_key(std::span<const std::byte> message);
+  // Whether it is a contiguous put or get, and some key opens its range.
+  bool can_carry(const Access& access) const { return key_for(access) != nullptr; }
   // As `MessageChannel::start`, but false if the access must go by message.
   bool try_start(const Access& access, Request* done);
   // Posts a flush, which finishes once all earlier puts have taken effect.
@@ -41,11 +44,18 @@ class RdmaChannel {
     std::byte small_source[largest_element] = {};
   };
 
+  struct HeldKey {
+    MemoryPort::KeyId id;
+    Count offset;
+    Count bytes;
+  };
+
+  const HeldKey* key_for(const Access& access) const;
   Posted& add_posted();
 
   Peer& target_;
   const RegionId own_region_;
-  const Count opened_bytes_;
+  std::vector<HeldKey> keys_;
   BorrowedList<Posted> posted_;
   std::uint64_t started_ = 0;
   bool unconfirmed_ = false;

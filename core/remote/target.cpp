@@ -117,7 +117,7 @@ void serve_request(Region* region, Link& from, const Header& header,
     }
   }
   if (!error && opcode <= Opcode::get && header.kind == MessageKind::request) {
-    region->keys.count_request(rank);
+    region->keys.count_request(rank, header.argument, header.length);
   }
   if (error) {
     BULKHEAD_TRACE(rma, "region %u: error class %d for its rank %d", header.to_region, error, rank);

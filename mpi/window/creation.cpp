@@ -207,10 +207,10 @@ class WindowMaker {
     region.members.set_memory(parent_.rank(), static_cast<std::byte*>(base_));
     try {
       region.exposed.add(0, bytes_, static_cast<std::byte*>(base_));
+      region.keys.allow(0, {static_cast<std::byte*>(base_), static_cast<std::size_t>(bytes_)});
     } catch (const std::bad_alloc&) {
       return {MPI_ERR_NO_MEM};
     }
-    region.keys.allow({static_cast<std::byte*>(base_), static_cast<std::size_t>(bytes_)});
     return {};
   }
 

@@ -1,6 +1,7 @@
 /* A rank with no memory left needs something that lies behind messages which it cannot keep. Each
  * pair of ranks tries another form, all at once, since each takes seconds. */
 // run, unless sanitized: -n 16
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -134,6 +135,8 @@ static void wait_in_a_chain(int rank, MPI_Comm trio) {
 
 int main(int argc, char** argv) {
   int rank;
+  /* Otherwise a library's thread may have a heap of its own, which this one cannot exhaust. */
+  mallopt(M_ARENA_MAX, 1);
   OK(MPI_Init(&argc, &argv));
   OK(MPI_Comm_rank(MPI_COMM_WORLD, &rank));
   if (argc > 1) {

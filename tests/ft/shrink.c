@@ -5,7 +5,8 @@
 // run: -n 6 -- intercommunicator_agrees
 // run: -n 6 -- intercommunicator_shrinks
 // run: -n 4 -- intercommunicator_loses_a_side
-// run: -n 256 -- loses_a_quarter
+// With its usual buffers, libfabric would take 9 GiB for these.
+// run: FI_OFI_RXM_BUFFER_SIZE=1024 -n 256 -- loses_a_quarter
 #include "faults.h"
 
 static void replace_with_survivors(MPI_Comm* old) {

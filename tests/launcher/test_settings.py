@@ -53,7 +53,8 @@ def test_times_forgive_case_spaces_and_units(bulkhead, text, expected):
 
 
 BAD_VALUES = [
-    ("TRANSPORTS", "shm,tpc", 'names "tpc". Did you mean "tcp"? The choices are shm, ucx and tcp.'),
+    ("TRANSPORTS", "shm,tpc",
+     'names "tpc". Did you mean "tcp"? The choices are shm, ucx, ofi and tcp.'),
     ("TRANSPORTS", ",", "at least one"),
     ("FAILURE_TIMEOUT", "-1s", "such as 2s"),
     ("FAILURE_TIMEOUT", "2 parsecs", '"2 parsecs"'),

@@ -2,12 +2,25 @@
 #include "sockets.h"
 /* After sockets.h. */
 #include <linux/filter.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 
 #include "ft/faults.h"
 #include "hoard.h"
 
 static char large[LARGE];
+
+/* Bulkhead's own connections have a port of BULKHEAD_PORTS at one end. */
+static int is_bulkheads_own(int descriptor, const struct sockaddr_in* peer) {
+  struct sockaddr_in own;
+  int first, last;
+  CHECK_EQ(sscanf(getenv("BULKHEAD_PORTS"), "%d-%d", &first, &last), 2);
+  CHECK_EQ(getsockname(descriptor, (void*)&own, &(socklen_t){sizeof own}), 0);
+  const int here = ntohs(own.sin_port), there = ntohs(peer->sin_port);
+  return (here >= first && here <= last) || (there >= first && there <= last);
+}
+
+static int spares_side_channel;
 
 /* This process's connections lose all that comes in, as behind a failed switch port. */
 static void go_deaf(void) {
@@ -17,6 +30,7 @@ static void go_deaf(void) {
     if (!is_internet_socket(descriptor)) continue;
     struct sockaddr_in peer;
     if (getpeername(descriptor, (void*)&peer, &(socklen_t){sizeof peer}) != 0) continue;
+    if (spares_side_channel && is_bulkheads_own(descriptor, &peer)) continue;
     if (setsockopt(descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0) {
       skip_test("this system forbids filters on TCP sockets");
     }
@@ -36,6 +50,33 @@ static void stall(int bytes) {
 
 static void short_message_stalls(void) { stall(1); }
 static void long_message_stalls(void) { stall(LARGE); }
+
+static void device_stalls(void) {
+  spares_side_channel = 1;
+  stall(1);
+}
+
+/* Neither silence nor a stopped receiver is a stall. */
+static void receiver_is_stopped(void) {
+  int pid = getpid();
+  OK(MPI_Bcast(&pid, 1, MPI_INT, 1, comm));
+  meet();
+  if (rank == 1) {
+    OK(MPI_Recv(large, LARGE, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE));
+    return;
+  }
+  MPI_Request request;
+  /* A tracer's stop, for which the neighbours do not kill it. */
+  if (ptrace(PTRACE_SEIZE, pid, 0, 0) != 0) skip_test("this system forbids tracing");
+  CHECK_EQ(ptrace(PTRACE_INTERRUPT, pid, 0, 0), 0);
+  OK(MPI_Isend(large, LARGE, MPI_BYTE, 1, 0, comm, &request));
+  int done = 0;
+  for (const double end = MPI_Wtime() + 3; !done && MPI_Wtime() < end; usleep(1000)) {
+    OK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+  }
+  CHECK_EQ(ptrace(PTRACE_DETACH, pid, 0, 0), 0);
+  OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+}
 
 static int fillers[MOST_DESCRIPTORS], filler_count;
 
@@ -104,6 +145,6 @@ static void no_descriptor_at_all(void) {
   puts("told");
 }
 
-MAIN(CASE(short_message_stalls), CASE(long_message_stalls), CASE(soft_limit_is_raised),
-     CASE(hard_limit_refuses_senders), CASE(no_memory_refuses_senders), CASE(hard_limit_is_fatal),
-     CASE(no_descriptor_at_all))
+MAIN(CASE(short_message_stalls), CASE(long_message_stalls), CASE(device_stalls),
+     CASE(receiver_is_stopped), CASE(soft_limit_is_raised), CASE(hard_limit_refuses_senders),
+     CASE(no_memory_refuses_senders), CASE(hard_limit_is_fatal), CASE(no_descriptor_at_all))

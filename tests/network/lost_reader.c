@@ -1,5 +1,5 @@
-/* The last rank dies while all others are sending it long messages. ci/ucx-versions runs this with
- * the versions of UCX that crash then, unless they have a cache of registrations. */
+/* The last rank dies while all others are sending it long messages. The rendezvous of some versions
+ * of UCX would crash then, unless they have a cache of registrations. */
 // run: -n 3 -- senders_go_on
 // run: UCX_MEM_EVENTS=no -n 3 -- senders_go_on
 // run: UCX_RCACHE_ENABLE=no -n 3 -- senders_go_on

@@ -5,15 +5,15 @@ import pytest
 
 from harness import TRANSPORT_ENV
 
-BOTH = pytest.mark.parametrize("transport", ["tcp", "ucx"])
+EACH = pytest.mark.parametrize("transport", ["tcp", "ucx", "ofi"])
 
 
 @pytest.fixture
 def run(bulkhead):
-    def run_case(case, transport, ranks, *options):
+    def run_case(case, transport, ranks, *options, **env):
         done = bulkhead.mpiexec("-n", ranks, "--timeout", 60, *options,
                                 bulkhead.compile("tests/network/dead_ends.c"), case,
-                                env=TRANSPORT_ENV[transport])
+                                env={**TRANSPORT_ENV[transport], **env})
         if done.returncode == 77:
             pytest.skip(done.stderr)
         assert done.returncode != 124 and "check failed" not in done.stderr, done.stderr
@@ -22,7 +22,7 @@ def run(bulkhead):
     return run_case
 
 
-@BOTH
+@EACH
 @pytest.mark.parametrize("case", ["short_message_stalls", "long_message_stalls"])
 def test_one_end_of_a_stalled_connection_goes_on(run, case, transport):
     done = run(case, transport, 2, "--failure-timeout", "500ms")
@@ -30,8 +30,23 @@ def test_one_end_of_a_stalled_connection_goes_on(run, case, transport):
     assert "has stalled" in done.stderr
 
 
+@pytest.mark.parametrize("transport", ["ucx", "ofi"])
+def test_a_stalled_device_is_found_while_tcp_still_passes(run, transport):
+    done = run("device_stalls", transport, 2, "--failure-timeout", "500ms",
+               BULKHEAD_PORTS="20000-20100")
+    assert done.stdout == "told\n", done.stderr
+    assert re.search("The (UCX|libfabric) connection to rank 1 on .* has stalled", done.stderr)
+
+
+@pytest.mark.parametrize("transport", ["ucx", "ofi"])
+def test_a_receiver_in_a_debugger_has_not_stalled(run, transport):
+    done = run("receiver_is_stopped", transport, 2, "--failure-timeout", "500ms")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("case, transport", [
     ("soft_limit_is_raised", "tcp"), ("soft_limit_is_raised", "ucx"),
+    ("soft_limit_is_raised", "ofi"),
     ("hard_limit_refuses_senders", "tcp"), ("no_memory_refuses_senders", "tcp")])
 def test_nobody_dies_of_a_shortage(run, case, transport):
     done = run(case, transport, 12)
@@ -52,7 +67,7 @@ def test_fatal_error_names_the_limit(run):
     assert re.search("MPI_Send.* rank 11 has no memory or file descriptor.*ulimit -n", done.stderr)
 
 
-@BOTH
+@EACH
 def test_rank_that_cannot_even_refuse_stops(run, transport):
     done = run("no_descriptor_at_all", transport, 12)
     assert re.search(r"rank 11 .*no file descriptor.*\(ulimit -n\) is 3\.", done.stderr)

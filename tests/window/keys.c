@@ -1,8 +1,9 @@
-// Puts and gets by UCX's own calls: their data, their place before an unlock, and a target's memory
-// after a revoke and after a death.
+// Puts and gets by the network's own calls: their data, their place before an unlock, and a
+// target's memory after a revoke and after a death.
 // clang-format off
 // run: BULKHEAD_TRANSPORTS=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo BULKHEAD_UCX_REMOTE_MEMORY=on -n 3 --on-failure continue
 // clang-format on
+// run: -n 3 --on-failure continue
 #include <signal.h>
 
 #include "windows.h"
@@ -118,6 +119,9 @@ static void the_target_dies(void) {
 
 int main(int argc, char** argv) {
   int number = 0, count = 0;
+  if (!getenv("BULKHEAD_UCX_REMOTE_MEMORY") && !getenv("BULKHEAD_OFI_REMOTE_MEMORY")) {
+    skip_test("this transport has no keys");
+  }
   start_test(&argc, &argv);
   OK(MPI_T_init_thread(MPI_THREAD_SINGLE, &number));
   OK(MPI_T_pvar_session_create(&session));

@@ -272,7 +272,7 @@ constexpr Flag flags[] = {
      "mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return"},
     {"transports", "LIST",
      [](Use& u) { u.options.environment["BULKHEAD_TRANSPORTS"] = u.values[0]; },
-     "allow only these of shm, ucx and tcp"},
+     "allow only these of shm, ucx, ofi and tcp"},
     {"bind-to", "WHAT", set_binding, "auto, none, hwthread, core, numa or package"},
     {"cpus-per-rank cpus-per-proc", "N",
      [](Use& u) { u.options.cores_per_rank = u.count(u.values[0]); }, "bind each rank to N cores"},

@@ -7,7 +7,7 @@ namespace bulkhead {
 namespace {
 
 // It covers every format on the wire: processes of different versions do not reach each other.
-constexpr std::uint16_t address_version = 4;
+constexpr std::uint16_t address_version = 5;
 
 struct FieldHeader {
   std::uint16_t version;

@@ -198,11 +198,21 @@ Result<BoundSocket> Interfaces::open_port(int type, bool in_range) const {
               own_[0].address.text().data(), strerror(error));
 }
 
-bool has_rdma_device() {
-  glob_t devices{};
-  const bool found = glob("/sys/class/infiniband/*", 0, nullptr, &devices) == 0;
-  globfree(&devices);
-  return found;
+bool Interfaces::has(const IpAddress& address) const {
+  return std::ranges::count(own_, address, &Subnet::address) > 0;
+}
+
+RdmaHardware rdma_hardware() {
+  const auto lists = [](const char* pattern) {
+    glob_t devices{};
+    const bool found = glob(pattern, GLOB_BRACE, nullptr, &devices) == 0;
+    globfree(&devices);
+    return found;
+  };
+  if (lists("/sys/class/cxi/*") || lists("/sys/bus/pci/drivers/{efa,hfi1}/*/infiniband")) {
+    return RdmaHardware::libfabric;
+  }
+  return lists("/sys/class/infiniband/*") ? RdmaHardware::verbs : RdmaHardware::none;
 }
 
 }  // namespace bulkhead

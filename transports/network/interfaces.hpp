@@ -33,6 +33,7 @@ class Interfaces {
   static Result<Interfaces> choose(std::string_view included, std::string_view excluded,
                                    bool one_machine);
 
+  bool has(const IpAddress& address) const;
   void add_to_address(std::vector<std::byte>& endpoint_address) const;
   HostAddresses addresses_of(std::span<const std::byte> endpoint_address, bool same_machine) const;
 
@@ -43,7 +44,13 @@ class Interfaces {
   std::vector<Subnet> own_;
 };
 
-// Whether the kernel lists one. This loads no library.
-bool has_rdma_device();
+enum class RdmaHardware : std::uint8_t {
+  none,
+  verbs,      // InfiniBand or RoCE, where UCX is at home.
+  libfabric,  // Slingshot, EFA or Omni-Path.
+};
+
+// By the devices that the kernel lists. This loads no library.
+RdmaHardware rdma_hardware();
 
 }  // namespace bulkhead

@@ -25,17 +25,21 @@ struct NetworkContext {
   bool (*heartbeats_pass)() = nullptr;
   AddressField field{};        // The transport's own, in every endpoint address.
   bool only_for_rdma = false;  // Fail to open unless it can use RDMA hardware.
+  // The TCP transport, which is open beside any other for side channels, and whether the settings
+  // also let it carry messages.
+  Transport* sockets = nullptr;
+  bool may_use_sockets = true;
 };
 
 class NetworkTransport : public Transport {
  public:
   explicit NetworkTransport(NetworkContext context) : context(std::move(context)) {}
 
-  bool reaches(const Peer& peer) const final {
+  bool reaches(const Peer& peer) const override {
     return &peer != &self() && !address_field(peer.endpoint_address, context.field).empty();
   }
   void stay_awake() override { context.wakeup->disarm(); }
-  void on_check(Nanoseconds now) final;
+  void on_check(Nanoseconds now) override;
 
   const NetworkContext context;
 

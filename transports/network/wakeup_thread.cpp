@@ -55,7 +55,9 @@ void WakeupThread::arm() {
 }
 
 void WakeupThread::disarm() {
-  if (armed_.load(std::memory_order_relaxed) && armed_.exchange(false)) set_trigger(0);
+  if (!armed_.load(std::memory_order_relaxed) || !armed_.exchange(false)) return;
+  set_trigger(0);
+  ++wakes_;
 }
 
 void WakeupThread::set_trigger(std::uint32_t events) {
@@ -71,6 +73,7 @@ void* WakeupThread::run(void* wakeup) {
     // The flag is cleared first, so that an `arm` which found it still set gets this wake-up too.
     // Reading it also makes visible here all that the arming thread had written.
     self.armed_.exchange(false);
+    ++self.wakes_;
     request_progress();
   }
 }

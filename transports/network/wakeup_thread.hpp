@@ -24,6 +24,8 @@ class WakeupThread : public Counted {
   // It wakes up once, and only while it is armed.
   void arm();
   void disarm();
+  // Changes each time that it ceases to be armed.
+  std::uint32_t wakes() const { return wakes_.load(std::memory_order_acquire); }
 
  private:
   static void* run(void* wakeup);
@@ -35,6 +37,7 @@ class WakeupThread : public Counted {
   pthread_t thread_{};
   bool started_ = false;
   std::atomic<bool> armed_{false};
+  std::atomic<std::uint32_t> wakes_{0};
 };
 
 }  // namespace bulkhead

@@ -5,6 +5,7 @@
 
 #include "core/base/memory.hpp"
 #include "core/engine/traffic.hpp"
+#include "transports/network/side_channel_user.hpp"
 #include "transports/tcp/link.hpp"
 
 namespace bulkhead::tcp {
@@ -14,12 +15,17 @@ namespace {
 constexpr int most_incoming = 64;
 constexpr Nanoseconds handshake_timeout = 5 * second;
 
+TcpLink* tcp_link_in(Link* link) {
+  auto* user = dynamic_cast<SideChannelUser*>(link);
+  return dynamic_cast<TcpLink*>(user ? user->side_link() : link);
+}
+
 Handshake::Kind admit(Peer& peer, Lane lane, bool has_descriptor) {
   std::optional<ReserveScope> reserve;
   if (lane == Lane::recovery) reserve.emplace();
   Link* any_link = link_to(peer);
   if (!any_link) return peer.cut_off ? Handshake::Kind::later : Handshake::Kind::full;
-  auto* link = dynamic_cast<TcpLink*>(any_link);
+  TcpLink* link = tcp_link_in(any_link);
   if (!link || !link->on(lane).wants_incoming()) return Handshake::Kind::later;
   if (!has_descriptor || !link->on(lane).reserve_buffers()) return Handshake::Kind::full;
   return Handshake::Kind::welcome;
@@ -74,7 +80,7 @@ class Acceptor::Incoming final : public Listed<Incoming>, EventHandler, Deferred
       stop_for_shortage("for a connection that recovery needs");
     }
     if (handshake(kind).send(descriptor()) && kind == Handshake::Kind::welcome) {
-      static_cast<TcpLink*>(peer->link)->on(lane).on_connected(replace_descriptor());
+      tcp_link_in(peer->link)->on(lane).on_connected(replace_descriptor());
     }
   }
 

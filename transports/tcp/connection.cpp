@@ -104,6 +104,7 @@ Sent Connection::send(const Frame& frame, const Payload& payload, Loan* loan, Pa
     if (lane_ == Lane::recovery) connector_.make_urgent();
     return open();
   }
+  loop().dormancy.end();
   if (writer_.blocked()) [[unlikely]] {
     if (push()) note_activity();
     if (writer_.blocked()) return Sent::busy;
@@ -152,6 +153,7 @@ Landing Connection::landing(const Frame& frame, Count size) {
 
 bool Connection::receive_awaited() {
   rounds_unawaited_ = 0;
+  loop().dormancy.end();
   if (!receive()) return false;
   if (state_ != State::open || is_polled_directly_) return true;
   if (set_.busiest != this) {

@@ -23,6 +23,7 @@ void EventHandler::watch(Interest interest) {
   loop_.wakeup_.change(descriptor(), std::exchange(wakeup_events_, 0), 0);
   unlink();
   interest_ = interest;
+  loop_.dormancy.end();
   if (interest == Interest::none) return;
 
   const bool reads = interest == Interest::read;
@@ -85,6 +86,14 @@ Status EventLoop::open() {
 }
 
 bool EventLoop::run_once() {
+  const auto arm = [&] {
+    if (may_sleep_) wakeup_.arm();
+    return may_sleep_;
+  };
+  return dormancy.poll([&] { return poll_descriptors(); }, arm);
+}
+
+bool EventLoop::poll_descriptors() {
   any_ready_ = false;
   // Without EVLOOP_ONCE it would go round for as long as a peer keeps sending.
   event_base_loop(base_, EVLOOP_NONBLOCK | EVLOOP_ONCE);

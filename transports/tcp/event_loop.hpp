@@ -7,7 +7,7 @@
 #include "core/base/clock.hpp"
 #include "core/base/descriptor.hpp"
 #include "core/base/list.hpp"
-#include "transports/network/wakeup_thread.hpp"
+#include "transports/network/dormancy.hpp"
 
 namespace bulkhead::tcp {
 
@@ -53,7 +53,7 @@ class Deferred : public Listed<Deferred> {
 
 class EventLoop {
  public:
-  explicit EventLoop(WakeupThread& wakeup) : wakeup_(wakeup) {}
+  explicit EventLoop(WakeupThread& wakeup) : dormancy(wakeup), wakeup_(wakeup) {}
   ~EventLoop();
 
   Status open();
@@ -63,6 +63,8 @@ class EventLoop {
   void defer(Deferred& work);
   // False if some arrival would go unnoticed.
   bool may_sleep() const { return may_sleep_; }
+
+  Dormancy dormancy;
 
  private:
   friend class EventHandler;
@@ -75,6 +77,7 @@ class EventLoop {
     BorrowedList<Deferred> due;
   };
 
+  bool poll_descriptors();
   void poll_unwatched();
 
   WakeupThread& wakeup_;

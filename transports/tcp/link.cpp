@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transports/network/side_channel_user.hpp"
+
 namespace bulkhead::tcp {
 namespace {
 
@@ -55,6 +57,8 @@ bool TcpLink::take_own_frame(const Frame& frame) {
     data_.reader().withdraw(frame.words[0]);
     ++withdrawals_heard_;
     send_what_is_due();
+  } else if (frame.kind == side_channel_frame) {
+    if (auto* user = dynamic_cast<SideChannelUser*>(peer.link)) user->on_side_frame(frame);
   } else {
     return false;
   }

@@ -21,6 +21,9 @@ class TcpTransport final : public NetworkTransport {
   }
 
   std::span<const std::byte> address() const override { return bytes_of(port_); }
+  bool reaches(const Peer& peer) const override {
+    return context.may_use_sockets && NetworkTransport::reaches(peer);
+  }
   std::unique_ptr<Link> make_link(Peer& peer) override {
     return std::make_unique<TcpLink>(connections_, peer);
   }
@@ -45,6 +48,12 @@ class TcpTransport final : public NetworkTransport {
     }
     context.wakeup->arm();
     return true;
+  }
+
+  void on_check(Nanoseconds now) override {
+    // The wake-up thread may be kept from running.
+    loop_.dormancy.interrupt();
+    NetworkTransport::on_check(now);
   }
 
   bool drained() const override {

@@ -5,8 +5,7 @@ transports_without_ucx = static_library('transports_without_ucx', 'absent.cpp',
 if ucx.found()
   # Only the headers: the library is loaded at run time, by the jobs that use it.
   parts += static_library('transports_ucx',
-    files('handshake.cpp', 'imports.cpp', 'inbox.cpp', 'link.cpp', 'memory.cpp', 'port.cpp',
-      'sockets.cpp', 'ucx.cpp', 'worker.cpp'),
+    files('endpoint.cpp', 'library.cpp', 'log.cpp', 'ucx.cpp'),
     dependencies: [internal, ucx.partial_dependency(compile_args: true, includes: true)],
     kwargs: one_unit)
 else

@@ -1,26 +1,140 @@
-// The UCX transport: active messages for frames, and UCX's rendezvous for large bodies.
-#include <sys/epoll.h>
+// The UCX back end: active messages, gets and puts. UCX's own rendezvous is not used.
+#include <cstring>
 
-#include "core/base/memory.hpp"
-#include "core/engine/traffic.hpp"
-#include "transports/ucx/link.hpp"
-#include "transports/ucx/sockets.hpp"
+#include "core/config/settings.hpp"
+#include "core/config/tuning.hpp"
+#include "transports/rdma/transport.hpp"
+#include "transports/ucx/endpoint.hpp"
+#include "transports/ucx/log.hpp"
 
 namespace bulkhead {
 namespace ucx {
 namespace {
 
-class UcxTransport final : public NetworkTransport {
+Status check_start(ucs_status_t status) {
+  if (status == UCS_OK) return {};
+  return fail(MPI_ERR_OTHER,
+              "UCX cannot start: %s. Check UCX_TLS and UCX_NET_DEVICES; UCX_LOG_LEVEL=info "
+              "says more.",
+              call.ucs_status_string(status));
+}
+
+unsigned protection_for(rdma::Use use) {
+  switch (use) {
+    case rdma::Use::source:
+      return UCP_MEM_MAP_PROT_LOCAL_READ;
+    case rdma::Use::remote_read:
+      return UCP_MEM_MAP_PROT_LOCAL_READ | UCP_MEM_MAP_PROT_REMOTE_READ;
+    case rdma::Use::source_and_target:
+    case rdma::Use::remote_read_and_write:
+      break;
+  }
+  return UCP_MEM_MAP_PROT_LOCAL_READ | UCP_MEM_MAP_PROT_LOCAL_WRITE | UCP_MEM_MAP_PROT_REMOTE_READ |
+         UCP_MEM_MAP_PROT_REMOTE_WRITE;
+}
+
+class UcxDevice final : public rdma::Device {
  public:
-  using NetworkTransport::NetworkTransport;
-  ~UcxTransport() override {
-    watch_events(false);
-    if (address_) call.ucp_worker_release_address(links_.worker.get(), address_);
+  ~UcxDevice() override {
+    if (address_) call.ucp_worker_release_address(worker_.handle, address_);
+    if (!worker_.may_be_destroyed) return;
+    if (worker_.handle) call.ucp_worker_destroy(worker_.handle);
+    if (context_) call.ucp_cleanup(context_);
   }
 
-  Status open() {
-    BULKHEAD_TRY(links_.worker.open(context.only_for_rdma));
-    ucp_worker_h worker = links_.worker.get();
+  Status open(bool only_for_rdma) {
+    rdma::StartingConditions conditions;
+    log_.prepare(conditions);
+    // Where the devices do not reach each other, our own TCP is faster, and says so.
+    if (only_for_rdma) conditions.prefer("UCX_TLS", "^tcp");
+    BULKHEAD_TRY(load_library(conditions));
+    log_.start();
+    ucp_params_t features{};
+    features.field_mask = UCP_PARAM_FIELD_FEATURES;
+    features.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP;
+    BULKHEAD_TRY(check_start(
+        call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, nullptr, &context_)));
+    const bool has_hardware = uses_one_of(context_, {" rc_", " dc_", " ud_", " srd/"});
+    if (only_for_rdma && !has_hardware) {
+      return fail(MPI_ERR_OTHER, "UCX finds no RDMA device that it can use.");
+    }
+    worker_.reads_in_hardware = uses_one_of(context_, {" rc_", " dc_"});
+    worker_.has_tcp = uses_one_of(context_, {" tcp/"});
+    traits = {.name = "UCX",
+              .settings = "UCX_TLS and UCX_NET_DEVICES",
+              .eager_limit = Tuning::rdma_eager_to,
+              .access_limit = Tuning::rdma_piece_bytes,
+              .uses_sockets = !has_hardware,
+              .fences_reads = true,
+              .serves_windows = serves_windows()};
+    BULKHEAD_TRY(open_worker());
+    make_heap_for_its_thread();
+    return {};
+  }
+
+  std::span<const std::byte> address() const override {
+    return {reinterpret_cast<const std::byte*>(address_), address_size_};
+  }
+  std::unique_ptr<rdma::Endpoint> make_endpoint() override {
+    return std::make_unique<UcxEndpoint>(worker_);
+  }
+  bool poll() override { return call.ucp_worker_progress(worker_.handle) != 0; }
+  Armed arm() override {
+    const ucs_status_t status = call.ucp_worker_arm(worker_.handle);
+    return status == UCS_OK ? Armed::yes : status == UCS_ERR_BUSY ? Armed::has_work : Armed::never;
+  }
+  void on_check(Nanoseconds now) override { Log::on_check(now); }
+
+  rdma::Registration register_memory(std::span<std::byte> memory, rdma::Use use) override {
+    // These versions would pin it a second time, having no cache.
+    if (use <= rdma::Use::source_and_target && version_is_before(15))
+      return {*this, nullptr, nullptr};
+    ucp_mem_map_params_t parameters{};
+    parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                            UCP_MEM_MAP_PARAM_FIELD_PROT | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+    parameters.address = memory.data();
+    parameters.length = memory.size();
+    parameters.prot = protection_for(use);
+    parameters.memory_type = UCS_MEMORY_TYPE_HOST;
+    ucp_mem_h handle = nullptr;
+    const Log::Silence silence;
+    if (call.ucp_mem_map(context_, &parameters, &handle) != UCS_OK) return {};
+    return {*this, handle, handle};
+  }
+  void deregister(void* handle) override {
+    if (handle) call.ucp_mem_unmap(context_, static_cast<ucp_mem_h>(handle));
+  }
+  std::size_t pack_key(const rdma::Registration& registration, const std::byte* first_byte,
+                       std::span<std::byte, longest_key> into) override {
+    void* packed = nullptr;
+    std::size_t size = 0;
+    const Log::Silence silence;
+    if (call.ucp_rkey_pack(context_, static_cast<ucp_mem_h>(registration.handle()), &packed,
+                           &size) != UCS_OK) {
+      return 0;
+    }
+    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(first_byte);
+    const bool fits = sizeof address + size <= into.size();
+    std::memcpy(into.data(), &address, sizeof address);
+    if (fits) std::memcpy(&into[sizeof address], packed, size);
+    call.ucp_rkey_buffer_release(packed);
+    return fits ? sizeof address + size : 0;
+  }
+
+ private:
+  // Over rc a fenced peer is stopped by the end of its connection. Over dc it is stopped only by
+  // the end of its key, which a cached registration outlives.
+  Choice serves_windows() const {
+    const Choice wish = settings().ucx_remote_memory;
+    const bool keys_outlive_links = uses_one_of(context_, {" dc_"}) && sees_unmapping();
+    return wish == Choice::automatic && keys_outlive_links ? Choice::off : wish;
+  }
+
+  Status open_worker() {
+    ucp_worker_params_t parameters{};
+    parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+    parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+    BULKHEAD_TRY(check_start(call.ucp_worker_create(context_, &parameters, &worker_.handle)));
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -28,131 +142,32 @@ class UcxTransport final : public NetworkTransport {
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = on_message;
     handler.arg = this;
-    ucs_status_t status = call.ucp_worker_set_am_recv_handler(worker, &handler);
-    if (status == UCS_OK) status = call.ucp_worker_get_efd(worker, &events_);
-    if (status == UCS_OK) status = call.ucp_worker_get_address(worker, &address_, &address_size_);
-    if (status == UCS_OK) return {};
-    return fail(MPI_ERR_OTHER, "UCX cannot start: %s.", call.ucs_status_string(status));
+    BULKHEAD_TRY(check_start(call.ucp_worker_set_am_recv_handler(worker_.handle, &handler)));
+    BULKHEAD_TRY(check_start(call.ucp_worker_get_efd(worker_.handle, &traits.events)));
+    return check_start(call.ucp_worker_get_address(worker_.handle, &address_, &address_size_));
   }
 
-  std::span<const std::byte> address() const override {
-    return {reinterpret_cast<const std::byte*>(address_), address_size_};
-  }
-  std::unique_ptr<Link> make_link(Peer& peer) override {
-    return std::make_unique<UcxLink>(links_, peer);
-  }
-
-  bool poll() override {
-    if (!early_hellos_.empty()) retry_early_hellos();
-    return links_.progress();
-  }
-  void flush() override {
-    while (!links_.in_burst.empty()) links_.in_burst.front().end_burst();
-  }
-  bool prepare_to_sleep() override {
-    flush();
-    if (!watch_events(true) || call.ucp_worker_arm(links_.worker.get()) != UCS_OK) return false;
-    context.wakeup->arm();
-    return true;
-  }
-  void stay_awake() override {
-    NetworkTransport::stay_awake();
-    watch_events(false);
-  }
-  bool drained() const override {
-    for (const UcxLink& link : links_.open) {
-      if (!link.drained()) return false;
-    }
-    return true;
-  }
-  void say_goodbye() override {
-    const ucp_request_param_t none{};
-    // The first flush keeps the goodbye from overtaking anything.
-    links_.worker.finish(call.ucp_worker_flush_nbx(links_.worker.get(), &none));
-    for (UcxLink& link : links_.open) link.say_goodbye();
-    links_.worker.finish(call.ucp_worker_flush_nbx(links_.worker.get(), &none));
-  }
-
- private:
-  // Over RDMA the device itself gives up on a peer that acknowledges nothing.
-  void end_stalled_connections(const StallCheck& check) override {
-    shut_down_stalled_sockets(check);
-  }
-
-  // Only around sleep: each further epoll set that a socket wakes adds to the latency.
-  bool watch_events(bool wanted) {
-    const std::uint32_t events = wanted ? std::uint32_t{EPOLLIN} : 0;
-    if (!context.wakeup->change(events_, watched_events_, events)) return false;
-    watched_events_ = events;
-    return true;
-  }
-
-  static ucs_status_t on_message(void* transport, const void* raw_header, std::size_t header_size,
+  static ucs_status_t on_message(void* device, const void* /*header*/, std::size_t /*header_size*/,
                                  void* data, std::size_t size, const ucp_am_recv_param_t* about) {
-    MessageHeader header;
-    if (header_size < offsetof(MessageHeader, body) || header_size > sizeof header) return UCS_OK;
-    std::memcpy(&header, raw_header, header_size);
-    const bool by_rendezvous = about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
-    if (header.kind > MessageHeader::Kind::goodbye || header.lane > 1 ||
-        header_size != header.size() ||
-        by_rendezvous != (header.kind == MessageHeader::Kind::body)) {
-      return UCS_OK;
-    }
-    UcxLink* link = static_cast<UcxTransport*>(transport)->sender_of(header);
-    return link && link->arrive(header, data, size) ? UCS_INPROGRESS : UCS_OK;
+    if (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) return UCS_OK;
+    static_cast<UcxDevice*>(device)->client->on_message({static_cast<std::byte*>(data), size});
+    return UCS_OK;
   }
 
-  UcxLink* sender_of(const MessageHeader& header) {
-    if (links_.last_sender && links_.last_sender->is_sender_of(header)) return links_.last_sender;
-    const ProcessName name = ProcessName::unpack(header.sender);
-    if (header.proof != proof_for(name, self())) return nullptr;
-    Peer* peer = find_peer(name);
-    if (peer && !peer->link && !peer->reported) {
-      const ReserveScope reserve;
-      connect(*peer);
-    }
-    auto* link = peer ? dynamic_cast<UcxLink*>(peer->link) : nullptr;
-    if (link) return links_.last_sender = link->Listed<OpenRole>::linked() ? link : nullptr;
-    const bool is_early = header.kind == MessageHeader::Kind::hello && !(peer && peer->reported);
-    if (is_early) keep_early_hello(name);
-    return nullptr;
-  }
-
-  // A hello is sent only once, and its sender waits for the answer.
-  void keep_early_hello(ProcessName name) {
-    const ReserveScope reserve;
-    try {
-      early_hellos_.push_back(name);
-    } catch (const std::bad_alloc&) {
-      stop_for_shortage("to accept a connection over UCX");
-    }
-  }
-
-  // A process of another job may know of us before we know of it.
-  void retry_early_hellos() {
-    const auto count = std::ssize(early_hellos_);
-    for (Count i = 0; i < count; ++i) {
-      const MessageHeader hello{early_hellos_[i].packed(), proof_for(early_hellos_[i], self())};
-      if (UcxLink* link = sender_of(hello)) link->arrive(hello, nullptr, 0);
-    }
-    early_hellos_.erase(early_hellos_.begin(), early_hellos_.begin() + count);
-  }
-
-  mutable LinkSet links_{context};
+  Log log_;
+  ucp_context_h context_ = nullptr;
+  Worker worker_{*this};
   ucp_address_t* address_ = nullptr;
   std::size_t address_size_ = 0;
-  int events_ = -1;
-  std::uint32_t watched_events_ = 0;
-  std::vector<ProcessName> early_hellos_;
 };
 
 }  // namespace
 }  // namespace ucx
 
 Result<std::unique_ptr<Transport>> open_ucx(const NetworkContext* context) {
-  auto transport = std::make_unique<ucx::UcxTransport>(*context);
-  BULKHEAD_TRY(transport->open());
-  return {std::move(transport)};
+  auto device = std::make_unique<ucx::UcxDevice>();
+  BULKHEAD_TRY(device->open(context->only_for_rdma));
+  return rdma::make_transport(*context, std::move(device));
 }
 
 }  // namespace bulkhead

@@ -1,29 +1,28 @@
 // UCX itself, loaded at run time.
 #pragma once
 
-#include <sched.h>
 #include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
+#include <ucs/async/async_fwd.h>
+extern "C" {
+#include <ucs/debug/log_def.h>
+}
 
-#include "core/base/clock.hpp"
 #include "core/base/status.hpp"
+#include "transports/rdma/starting_conditions.hpp"
 
 namespace bulkhead::ucx {
 
 #define BULKHEAD_UCX_FUNCTIONS(X)   \
   X(ucm_set_event_handler)          \
   X(ucm_unset_event_handler)        \
-  X(ucp_am_data_release)            \
-  X(ucp_am_recv_data_nbx)           \
   X(ucp_am_send_nbx)                \
   X(ucp_cleanup)                    \
-  X(ucp_config_print)               \
-  X(ucp_config_read)                \
-  X(ucp_config_release)             \
   X(ucp_context_print_info)         \
   X(ucp_ep_close_nbx)               \
   X(ucp_ep_create)                  \
   X(ucp_ep_flush_nbx)               \
+  X(ucp_ep_print_info)              \
   X(ucp_ep_rkey_unpack)             \
   X(ucp_get_version)                \
   X(ucp_get_nbx)                    \
@@ -39,12 +38,15 @@ namespace bulkhead::ucx {
   X(ucp_worker_arm)                 \
   X(ucp_worker_create)              \
   X(ucp_worker_destroy)             \
-  X(ucp_worker_flush_nbx)           \
   X(ucp_worker_get_address)         \
   X(ucp_worker_get_efd)             \
   X(ucp_worker_progress)            \
   X(ucp_worker_release_address)     \
   X(ucp_worker_set_am_recv_handler) \
+  X(ucs_async_remove_handler)       \
+  X(ucs_async_set_event_handler)    \
+  X(ucs_log_pop_handler)            \
+  X(ucs_log_push_handler)           \
   X(ucs_status_string)
 
 struct Functions {
@@ -54,40 +56,19 @@ struct Functions {
 #undef BULKHEAD_DECLARE
 };
 
-// Filled by the first `Worker::open`.
+// Filled by `load_library`.
 extern constinit Functions call;
 
-class Worker {
- public:
-  Worker() = default;
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker();
+// The conditions must last until the worker is made. May throw.
+Status load_library(rdma::StartingConditions& conditions);
 
-  Status open(bool only_for_rdma);
-  ucp_worker_h get() const { return worker_; }
-  ucp_context_h context() const { return context_; }
-  bool reaches_memory() const { return reaches_memory_; }
-  // False if a rendezvous would crash its sender when the receiver dies.
-  bool survives_lost_reader() const { return survives_lost_reader_; }
-  bool progress() const { return call.ucp_worker_progress(worker_) != 0; }
-  // Drives UCX alone, for at most a second. For closing, which happens inside the engine's progress
-  // or after it.
-  template <class Busy>
-  void drive_while(Busy busy) const {
-    const Nanoseconds deadline = monotonic_now() + second;
-    while (busy() && monotonic_now() < deadline) {
-      if (!progress()) sched_yield();
-    }
-  }
-  // The same until the request is done, which it then frees.
-  void finish(ucs_status_ptr_t request) const;
-
- private:
-  ucp_context_h context_ = nullptr;
-  ucp_worker_h worker_ = nullptr;
-  bool reaches_memory_ = false;
-  bool survives_lost_reader_ = true;
-};
+bool version_is_before(unsigned minor);
+// Each name is the start of a transport's, with the character that UCX prints before it.
+bool uses_one_of(ucp_context_h context, std::initializer_list<const char*> names);
+bool uses_one_of(ucp_ep_h endpoint, std::initializer_list<const char*> names);
+// Without these events UCX keeps no cache of registrations. They may be turned off, or forbidden.
+bool sees_unmapping();
+// UCX's own thread accepts connections, also when the program's heap is exhausted.
+void make_heap_for_its_thread();
 
 }  // namespace bulkhead::ucx
