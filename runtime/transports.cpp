@@ -6,6 +6,7 @@
 #include "core/config/settings.hpp"
 #include "core/engine/engine.hpp"
 #include "core/report/trace.hpp"
+#include "transports/shm/pairs.hpp"
 
 namespace bulkhead {
 
@@ -80,6 +81,11 @@ Result<NetworkTransports> open_network_transports(NetworkContext context, bool o
   if (!sockets) return sockets.status();
   context.sockets = sockets->get();
   context.only_for_rdma = context.may_use_sockets;
+  if (settings().allows_shm) {
+    context.field = transport_field(row_named("shm"));
+    transports.opened.push_back(open_shm_pairs(context));
+    add_address_field(own_address, context.field, transports.opened.back()->address());
+  }
 
   Status status;
   for (const std::size_t row : rdma_rows_to_try(context.only_for_rdma, one_machine)) {

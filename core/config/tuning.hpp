@@ -44,6 +44,8 @@
   FIXED(int, shm_polled_links, 16, "Senders that a rank polls; the others ring its doorbell") \
   FIXED(std::uint32_t, shm_idle_rounds, 1024, "Idle polls after which a sender may lose its place among them") \
   FIXED(std::uint32_t, shm_frames_per_turn, 64, "Frames taken from one sender before the next has its turn") \
+  FIXED(std::size_t, shm_pair_ring_bytes, 256 * kib, "Size of each of the two rings to a process of another job") \
+  FIXED(int, shm_pairs, 64, "Processes of other jobs with which a rank shares memory; the rest use TCP") \
   FIXED(Count, tcp_eager_to, 64 * kib, "The longest eager message over TCP") \
   FIXED(Count, tcp_piece_bytes, 512 * kib, "Size of the pieces of a longer, contiguous one; a full piece is lent to the kernel") \
   FIXED(Count, tcp_copy_to, 1 * kib, "The longest payload that is cheaper to copy than to gather in the kernel") \

@@ -97,6 +97,12 @@ Link* connect(Peer& peer) {
   return peer.link;
 }
 
+void replace_link(Peer& peer, std::unique_ptr<Link> successor) {
+  peer.link = successor.get();
+  peer.traffic->former_link = std::exchange(peer.traffic->link, std::move(successor));
+  note_activity();
+}
+
 int class_for_unlinked(const Peer& peer) {
   if (peer.fate == Fate::departed) return MPI_ERR_OTHER;
   return peer.cut_off ? MPIX_ERR_PROC_FAILED : MPI_ERR_NO_MEM;

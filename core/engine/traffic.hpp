@@ -51,6 +51,7 @@ struct PeerTraffic : Listed<PeerTraffic> {
     Nanoseconds waited = 0;
   } stall;
   std::unique_ptr<Link> link;
+  std::unique_ptr<Link> former_link;  // See `replace_link`.
   const Count window = credit;  // The credit when no eager message waits at the peer.
 };
 
@@ -88,6 +89,9 @@ Link* connect(Peer& peer);
 inline Link* link_to(Peer& peer) { return peer.link ? peer.link : connect(peer); }
 // The class for an operation that needs a peer that has no link.
 int class_for_unlinked(const Peer& peer);
+// For a link that has carried no frame of the data lane, and will carry none. It is not called
+// again, but lives until the peer is cut off, so it may call this itself.
+void replace_link(Peer& peer, std::unique_ptr<Link> successor);
 // Closes its link for good.
 void cut_off(Peer& peer);
 

@@ -23,7 +23,10 @@ bool use_rdma_transport(const Peer& one, const Peer& other) {
     const auto has_it = [row](const Peer& peer) {
       return !address_field(peer.endpoint_address, transport_field(row)).empty();
     };
-    if (has_it(one) && has_it(other)) return transport_table[row].kind == TransportKind::rdma;
+    const TransportKind kind = transport_table[row].kind;
+    if (kind != TransportKind::node && has_it(one) && has_it(other)) {
+      return kind == TransportKind::rdma;
+    }
   }
   return false;
 }

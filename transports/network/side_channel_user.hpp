@@ -13,7 +13,7 @@ class SideChannelUser {
  public:
   // Null if memory is short.
   virtual Link* side_link() = 0;
-  virtual void on_side_frame(const Frame& frame) = 0;
+  virtual void on_side_frame(const Frame& frame, std::span<const std::byte> payload) = 0;
 
  protected:
   ~SideChannelUser() = default;

@@ -59,6 +59,9 @@ class OfiDevice final : public rdma::Device {
     set_traits();
     BULKHEAD_TRY(open_domain());
     BULKHEAD_TRY(open_endpoint());
+    if (traits.serves_windows == Choice::automatic && !window_keys_are_uncached()) {
+      traits.serves_windows = Choice::off;
+    }
     BULKHEAD_TRACE(connection, "libfabric: provider %s, on %s", info().fabric_attr->prov_name,
                    info().domain_attr->name);
     return post_first_receives();
@@ -90,9 +93,14 @@ class OfiDevice final : public rdma::Device {
   }
 
   rdma::Registration register_memory(std::span<std::byte> memory, rdma::Use use) override {
+    // `verbs` takes this flag of its own as "not from the cache".
+    constexpr std::uint64_t uncached = std::uint64_t{1} << 60;
+    const bool is_for_window = use == rdma::Use::remote_read_and_write;
+    const std::uint64_t flags =
+        is_for_window && fabric_.provider_name().starts_with("verbs") ? uncached : 0;
     fid_mr* opened = nullptr;
     if (fi_mr_reg(fabric_.domain.get(), memory.data(), memory.size(), access_for(use), 0,
-                  next_key(), 0, &opened, nullptr) != 0) {
+                  next_key(), flags, &opened, nullptr) != 0) {
       return {};
     }
     Owned<fid_mr> region(opened);
@@ -107,7 +115,7 @@ class OfiDevice final : public rdma::Device {
                        std::span<std::byte, longest_key> into) override {
     const rdma::RemoteKey key{
         has_mode(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(first_byte) : 0,
-        fi_mr_key(static_cast<fid_mr*>(registration.handle()))};
+        key_of(registration)};
     std::memcpy(into.data(), &key, sizeof key);
     return key.value == FI_KEY_NOTAVAIL ? 0 : sizeof key;
   }
@@ -139,6 +147,18 @@ class OfiDevice final : public rdma::Device {
               .uses_sockets = provider.uses_sockets,
               .fences_reads = fences,
               .serves_windows = wish == Choice::automatic && !suits_windows ? Choice::off : wish};
+  }
+
+  // A provider connects again by itself, so only the end of its key keeps a fenced peer out of a
+  // window. A key from a cache is shared, and outlives its registration.
+  bool window_keys_are_uncached() {
+    std::vector<std::byte> memory(64);
+    const rdma::Registration one = register_memory(memory, rdma::Use::remote_read_and_write);
+    const rdma::Registration other = register_memory(memory, rdma::Use::remote_read_and_write);
+    return one && other && key_of(one) != key_of(other);
+  }
+  static std::uint64_t key_of(const rdma::Registration& registration) {
+    return fi_mr_key(static_cast<fid_mr*>(registration.handle()));
   }
 
   // Gives `open` the place for its object, which `owner` then takes.

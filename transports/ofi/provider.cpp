@@ -14,14 +14,15 @@ struct KnownProvider {
   std::string_view name;
   bool uses_sockets;
   Fencing fencing;
+  bool serves_reads = true;
 };
 
 // The fastest first. Any other is used only if FI_PROVIDER leaves no choice.
 constexpr KnownProvider known_providers[] = {
     {"cxi", false, Fencing::by_key},
     {"efa", false, Fencing::by_removal},
-    {"opx", false, Fencing::none},
-    {"psm2", false, Fencing::none},
+    {"opx", false, Fencing::none, false},
+    {"psm2", false, Fencing::none, false},
     {"verbs;ofi_rxm", false, Fencing::by_removal},
     {"tcp", true, Fencing::none},
     {"tcp;ofi_rxm", true, Fencing::by_removal},
@@ -70,6 +71,8 @@ std::vector<const fi_info*> best_devices(const fi_info* list, const NetworkConte
       continue;
     }
     if (!is_known && !getenv("FI_PROVIDER")) continue;
+    // It gives the size of its longest read, but sends no more than one packet.
+    if (std::string_view(info->fabric_attr->name) == "efa-direct") continue;
     if (!best.empty() && place < place_of(*best[0])) best.clear();
     const auto is_same_device = [&](const fi_info* other) {
       return std::string_view(other->domain_attr->name) == info->domain_attr->name;
@@ -98,7 +101,7 @@ Result<Provider> choose_provider(const Library& library, const NetworkContext& c
   const auto kind = [&] {
     const std::size_t place = place_of(*devices[0]);
     return place < std::size(known_providers) ? known_providers[place]
-                                              : KnownProvider{"", true, Fencing::none};
+                                              : KnownProvider{"", true, Fencing::none, false};
   };
   // A provider may keep a key of its own choosing in its cache, and alive, after we have closed it.
   if (!devices.empty() && kind().fencing == Fencing::by_key) {
@@ -113,7 +116,7 @@ Result<Provider> choose_provider(const Library& library, const NetworkContext& c
                       "FI_PROVIDER and BULKHEAD_INTERFACES; FI_LOG_LEVEL=info says more.");
   }
   Provider provider{Info(library.fi_dupinfo(&device_for_this_rank(devices)), library.fi_freeinfo),
-                    kind().uses_sockets, kind().fencing};
+                    kind().uses_sockets, kind().fencing, kind().serves_reads};
   if (!provider.info) throw std::bad_alloc();
   if (kind().name.ends_with("rxm") && !library.removal_disconnects)
     provider.fencing = Fencing::none;

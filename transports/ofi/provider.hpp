@@ -17,6 +17,9 @@ struct Provider {
   Info info{nullptr, nullptr};
   bool uses_sockets = false;
   Fencing fencing = Fencing::none;
+  // False if its own code answers a read. It could go on after the reader has been cut off, and
+  // would crash on a buffer that the program has freed.
+  bool serves_reads = false;
 };
 
 // May throw.

@@ -111,7 +111,9 @@ bool Connection::device_fills_user_buffer() {
 }
 
 void Connection::close(Closing how) {
-  if (device_fills_user_buffer()) how = Closing::fenced;
+  for (const Operation& operation : posted_) {
+    if (operation.user_buffer) how = Closing::fenced;
+  }
   bool has_stopped = false;
   {
     const SpareHeap::Lent lent(links_.spare_heap);

@@ -239,7 +239,6 @@ void RdmaLink::report_loss() {
                   links_.advice_on_pinning().data());
 }
 
-// The engine then calls the TCP link in place of this one, which only keeps it alive.
 void RdmaLink::hand_over_to_tcp() {
   if (self().name < peer.name && !std::exchange(links_.has_warned_of_tcp, true)) {
     network_warning("%s does not reach rank %u on %s, so TCP is used, which is slower. Check %s.%s",
@@ -252,7 +251,7 @@ void RdmaLink::hand_over_to_tcp() {
   }
   lost_ = true;
   close_device_side();
-  peer.link = side_.link();
+  replace_link(peer, side_.release());
 }
 
 void RdmaLink::close() {

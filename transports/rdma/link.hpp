@@ -37,7 +37,9 @@ class RdmaLink final : public Link,
   void close() override;
 
   Link* side_link() override { return side_.link(); }
-  void on_side_frame(const Frame& frame) override { side_.on_frame(frame); }
+  void on_side_frame(const Frame& frame, std::span<const std::byte> /*payload*/) override {
+    side_.on_frame(frame);
+  }
 
   bool is_sender_of(const MessageHeader& header) const {
     return header.sender == peer.name.packed() && header.proof == their_proof_;

@@ -35,6 +35,8 @@ class SideChannel {
   // Whether the latest question has been answered; asks the next, if so or if there was none.
   bool ask_again();
   void close();
+  // Once both ends have given up on the device.
+  std::unique_ptr<Link> release() { return std::move(link_); }
 
  private:
   using Words = std::array<bool, static_cast<std::size_t>(Word::count)>;

@@ -144,7 +144,8 @@ void Connection::recall(const Loan* loan) {
 }
 
 bool Connection::take(const Frame& frame, std::span<const std::byte> payload) {
-  return (lane_ == Lane::recovery && link_.take_own_frame(frame)) || deliver(link_, frame, payload);
+  return (lane_ == Lane::recovery && link_.take_own_frame(frame, payload)) ||
+         deliver(link_, frame, payload);
 }
 
 Landing Connection::landing(const Frame& frame, Count size) {

@@ -50,7 +50,7 @@ void TcpLink::close() {
   give_back_pieces(pieces_lent_, 0);
 }
 
-bool TcpLink::take_own_frame(const Frame& frame) {
+bool TcpLink::take_own_frame(const Frame& frame, std::span<const std::byte> payload) {
   if (frame.kind == receipt_frame) {
     give_back_pieces(frame.words[0], frame.words[1]);
   } else if (frame.kind == withdrawal_frame) {
@@ -58,7 +58,7 @@ bool TcpLink::take_own_frame(const Frame& frame) {
     ++withdrawals_heard_;
     send_what_is_due();
   } else if (frame.kind == side_channel_frame) {
-    if (auto* user = dynamic_cast<SideChannelUser*>(peer.link)) user->on_side_frame(frame);
+    if (auto* user = dynamic_cast<SideChannelUser*>(peer.link)) user->on_side_frame(frame, payload);
   } else {
     return false;
   }

@@ -28,7 +28,7 @@ class TcpLink final : public Link, public Listed<ReplyDueRole> {
   void close() override;
 
   // For a frame on the recovery lane. False if it is the engine's.
-  bool take_own_frame(const Frame& frame);
+  bool take_own_frame(const Frame& frame, std::span<const std::byte> payload);
   // Sends the receipts and withdrawals that are due, now or in later progress.
   void send_what_is_due();
 
