@@ -7,10 +7,19 @@
 
 namespace bulkhead {
 
-bool can_open_descriptors(int count) {
+namespace {
+
+bool can_open(int count) {
   if (count == 0) return true;
-  const Descriptor held = Descriptor::open([] { return eventfd(0, EFD_CLOEXEC); });
-  return held && can_open_descriptors(count - 1);
+  const Descriptor held(eventfd(0, EFD_CLOEXEC));
+  return held && can_open(count - 1);
+}
+
+}  // namespace
+
+bool can_open_descriptors(int count) {
+  const StandardStreamsGuard guard;
+  return can_open(count);
 }
 
 Status check_headroom(const char* user, int descriptors, std::size_t bytes) {

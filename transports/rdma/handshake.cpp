@@ -31,6 +31,21 @@ bool Handshake::is_under_way() const {
   return state_ != State::open && state_ != State::given_up;
 }
 
+bool Handshake::must_try_again() const {
+  switch (state_) {
+    case State::preparing:
+      return false;
+    case State::giving_up:
+      return side_.has_heard(Word::give_up);
+    case State::said_hello:
+      return heard_hello_;
+    case State::said_ready:
+      return heard_ready_;
+    default:
+      return is_under_way();
+  }
+}
+
 // No frame is taken before the handshake is over, so a completed send does not sit in a queue for
 // the length of a wire-up, to be lost with this process.
 Sent Handshake::ask_for(Lane lane) {
@@ -108,8 +123,12 @@ bool Handshake::begin() {
 // for good at the limit on open files.
 bool Handshake::set_descriptors_aside() {
   constexpr int for_each_peer = 4;
-  const int needed = std::min(for_each_peer * (links_.handshakes + 1), 64);
-  if (!can_open_descriptors(needed) &&
+  // Looking takes system calls for each descriptor, so in a rush one look serves several peers.
+  constexpr int peers_per_look = 16;
+  const int count = links_.handshakes;
+  const bool must_look = count < peers_per_look || count % peers_per_look == 0;
+  const int needed = for_each_peer * std::min(count + 1, peers_per_look);
+  if (must_look && !can_open_descriptors(needed) &&
       !(raise_descriptor_limit() && can_open_descriptors(needed))) {
     return false;
   }

@@ -53,7 +53,8 @@ class Handshake {
   void hear(MessageHeader::Kind kind);
   // True if anything happened.
   bool advance();
-  bool is_under_way() const;
+  // False if it has ended, or only waits for the peer's next word.
+  bool must_try_again() const;
   void on_check(Nanoseconds now);
   void release_descriptors();
 
@@ -68,6 +69,7 @@ class Handshake {
     return true;
   }
   bool is_wanted_by_peer() const;
+  bool is_under_way() const;
 
   LinkSet& links_;
   Connection& connection_;

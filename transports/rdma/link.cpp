@@ -55,8 +55,9 @@ Count RdmaLink::piece_size(Count total, bool contiguous) const {
 
 Sent RdmaLink::check_room(Lane lane) {
   if (!handshake_.is_open()) [[unlikely]] {
-    if (!lost_) links_.schedule(*this);
-    return handshake_.ask_for(lane);
+    const Sent sent = handshake_.ask_for(lane);
+    if (!lost_ && handshake_.must_try_again()) links_.schedule(*this);
+    return sent;
   }
   if (lane == Lane::data && weight_sent_ - receipt_got_ >= Tuning::rdma_window_kib) {
     return Sent::busy;
@@ -209,7 +210,7 @@ bool RdmaLink::do_work() {
   happened |= data_inbox_.advance();
   const bool has_said_all = lost_ || (send_due_signals() && side_.send_what_is_due());
   const bool must_retry = !connection_.fault() && connection_.has_unposted();
-  if (!has_said_all || must_retry || (!lost_ && handshake_.is_under_way()) ||
+  if (!has_said_all || must_retry || (!lost_ && handshake_.must_try_again()) ||
       !data_inbox_.empty() || !recovery_inbox_.empty()) {
     links_.schedule(*this);
   }

@@ -85,10 +85,14 @@ Posted UcxEndpoint::connect(std::span<const std::byte> address) {
 
 ucs_status_ptr_t UcxEndpoint::hand_over(Operation& operation, ucp_request_param_t& parameters) {
   if (operation.kind == Operation::Kind::flush) return call.ucp_ep_flush_nbx(handle_, &parameters);
-  if (operation.descriptor) parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
-  parameters.memh = static_cast<ucp_mem_h>(operation.descriptor);
   std::byte* const bytes = operation.bytes.data();
   const std::size_t size = operation.bytes.size();
+  // Given a registration, UCX would not send even the shortest inline.
+  constexpr std::size_t longest_inline = 256;
+  if (operation.descriptor && size > longest_inline) {
+    parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+    parameters.memh = static_cast<ucp_mem_h>(operation.descriptor);
+  }
   if (operation.kind == Operation::Kind::send) {
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     parameters.flags = UCP_AM_SEND_FLAG_EAGER;
