@@ -59,7 +59,7 @@
   FIXED(int, ofi_receives, 64, "Receives that are kept posted") \
   FIXED(Count, rdma_read_from, 64 * kib, "The shortest contiguous message that its receiver reads") \
   FIXED(Count, rdma_piece_bytes, 1024 * mib, "The most that one read takes") \
-  FIXED(Count, rdma_staging_bytes, 256 * kib, "Size of the reads that cannot go straight to the user's buffer") \
+  FIXED(Count, rdma_staging_bytes, 512 * kib, "Size of the reads that cannot go straight to the user's buffer") \
   FIXED(int, rdma_reads, 4, "Reads at once from one peer") \
   FIXED(Count, rdma_batch_to, 1 * kib, "The longest payload that joins a batch") \
   FIXED(std::size_t, rdma_batch_bytes, 8000, "Size of a batch, which fits one of UCX's buffers on every network, and the longest access that is copied") \
