@@ -52,6 +52,7 @@ def peers() -> list[Mpi]:
             "pair": ("-bind-to core", {}),
             "tcp": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}),
             "ucx": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ucx", **UCX_TCP}),
+            "ofi": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}),
             "start2": ("", {}), "start16": ("", {}),
         }, {"LD_LIBRARY_PATH": str(mpich / "lib")}),
         # Intel MPI has MPICH's binary interface, so it runs MPICH's build.
@@ -67,6 +68,9 @@ def bulkhead(prefix: Path) -> Mpi:
         name: ("", {}) for name in ("pair", "crowd16", "ft2", "ft16", "start2", "start16")}
     sets["tcp"] = ("", {"BULKHEAD_TRANSPORTS": "tcp"})
     sets["ucx"] = ("", {"BULKHEAD_TRANSPORTS": "ucx", **UCX_TCP})
+    # With MPICH's libfabric, whose `tcp` differs from that of Debian 12's.
+    sets["ofi"] = ("", {"BULKHEAD_TRANSPORTS": "ofi", "FI_PROVIDER": "tcp",
+                        "LD_PRELOAD": str(PEERS / "mpich/lib/libfabric.so.1")})
     return Mpi("bulkhead", prefix / "bin/mpicc", prefix / "bin/mpiexec", sets)
 
 

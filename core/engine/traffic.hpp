@@ -52,7 +52,7 @@ struct PeerTraffic : Listed<PeerTraffic> {
   } stall;
   std::unique_ptr<Link> link;
   std::unique_ptr<Link> former_link;  // See `replace_link`.
-  const Count window = credit;  // The credit when no eager message waits at the peer.
+  const Count window = credit;        // The credit when no eager message waits at the peer.
 };
 
 class Transports {

@@ -53,6 +53,14 @@ static void a_buffer_is_registered_once(void) {
   CHECK_EQ(registrations, 2);
 }
 
+/* As when MPI_Free_mem gives pages back, and MPI_Alloc_mem hands out the address again. */
+static void removed_pages_are_forgotten(void) {
+  watched = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  pass_watched(1);
+  CHECK_EQ(madvise(watched, BYTES, MADV_REMOVE), 0);
+  pass_watched(2);
+}
+
 /* More than `ulimit -l` allows. */
 static void too_much_is_copied(void) {
   const int bytes = 32 * BYTES;
@@ -65,4 +73,4 @@ static void too_much_is_copied(void) {
   free(in);
 }
 
-MAIN(CASE(a_buffer_is_registered_once), CASE(too_much_is_copied))
+MAIN(CASE(a_buffer_is_registered_once), CASE(removed_pages_are_forgotten), CASE(too_much_is_copied))

@@ -160,6 +160,9 @@ class Device {
   virtual Armed arm() = 0;
   // About ten times a second.
   virtual void on_check(Nanoseconds /*now*/) {}
+  // After these its library's complaints are to be expected: a peer has died or left, or we leave.
+  virtual void on_peer_gone() {}
+  virtual void on_leaving() {}
 
   // Empty if the memory cannot be pinned.
   virtual Registration register_memory(std::span<std::byte> memory, Use use) = 0;

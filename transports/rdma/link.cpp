@@ -257,6 +257,7 @@ void RdmaLink::hand_over_to_tcp() {
 
 void RdmaLink::close() {
   lost_ = true;
+  if (peer.reported) links_.device->on_peer_gone();
   // More than a device's queues need, yet a fenced peer that keeps sending cannot hold us.
   constexpr int rounds_at_closing = 4096;
   for (int round = 0; round < rounds_at_closing; ++round) {

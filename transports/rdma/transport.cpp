@@ -85,6 +85,7 @@ class RdmaTransport final : public NetworkTransport, Device::Client {
   }
   void say_goodbye() override {
     links_.is_leaving = true;
+    links_.device->on_leaving();
     for (RdmaLink& link : lists_.open) link.say_goodbye();
     // Only a peer that dies just now, or is stopped, takes so long.
     const Nanoseconds deadline = monotonic_now() + std::max(settings().failure_timeout / 5, second);

@@ -145,7 +145,6 @@ void UcxEndpoint::release_key(const rdma::RemoteKey& key) {
 }
 
 bool UcxEndpoint::close(rdma::Closing how) {
-  Log::note_lost_peer();
   unlink();
   if (connecting_) call.ucp_request_free(std::exchange(connecting_, nullptr));
   ucp_ep_h handle = std::exchange(handle_, nullptr);

@@ -48,15 +48,17 @@ void prefer_short_queues_if_need_be(rdma::StartingConditions& conditions) {
 
 // UCX tells transports only in print.
 template <class Print>
-bool prints_one_of(Print print, std::initializer_list<const char*> names) {
+int count_in_print(Print print, std::initializer_list<const char*> names) {
   char* text = nullptr;
   std::size_t size = 0;
   FILE* stream = open_memstream(&text, &size);
-  if (!stream) return false;
+  if (!stream) return 0;
   print(stream);
   std::fclose(stream);
-  bool found = false;
-  for (const char* name : names) found |= std::strstr(text, name) != nullptr;
+  int found = 0;
+  for (const char* name : names) {
+    for (const char* at = text; (at = std::strstr(at, name)); ++at) ++found;
+  }
   std::free(text);
   return found;
 }
@@ -91,12 +93,12 @@ bool version_is_before(unsigned minor) {
   return version[0] == 1 && version[1] < minor;
 }
 
-bool uses_one_of(ucp_context_h context, std::initializer_list<const char*> names) {
-  return prints_one_of([&](FILE* stream) { call.ucp_context_print_info(context, stream); }, names);
+int count_uses(ucp_context_h context, std::initializer_list<const char*> names) {
+  return count_in_print([&](FILE* stream) { call.ucp_context_print_info(context, stream); }, names);
 }
 
 bool uses_one_of(ucp_ep_h endpoint, std::initializer_list<const char*> names) {
-  return prints_one_of([&](FILE* stream) { call.ucp_ep_print_info(endpoint, stream); }, names);
+  return count_in_print([&](FILE* stream) { call.ucp_ep_print_info(endpoint, stream); }, names) > 0;
 }
 
 bool sees_unmapping() {

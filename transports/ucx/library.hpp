@@ -64,7 +64,7 @@ Status load_library(rdma::StartingConditions& conditions);
 
 bool version_is_before(unsigned minor);
 // Each name is the start of a transport's, with the character that UCX prints before it.
-bool uses_one_of(ucp_context_h context, std::initializer_list<const char*> names);
+int count_uses(ucp_context_h context, std::initializer_list<const char*> names);
 bool uses_one_of(ucp_ep_h endpoint, std::initializer_list<const char*> names);
 // Without these events UCX keeps no cache of registrations. They may be turned off, or forbidden.
 bool sees_unmapping();

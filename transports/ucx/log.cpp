@@ -6,7 +6,9 @@
 #include <mutex>
 
 #include "core/config/settings.hpp"
+#include "core/report/abort.hpp"
 #include "transports/network/network_transport.hpp"
+#include "transports/rdma/buffer_pool.hpp"
 #include "transports/ucx/library.hpp"
 
 namespace bulkhead::ucx {
@@ -14,6 +16,8 @@ namespace {
 
 // UCX repeats some messages in each round of progress.
 constexpr int most_printed = 16;
+// To pin its first buffers. Beyond these it is in a loop that has no other end.
+constexpr int most_tries = 200;
 
 struct HeldLine {
   Nanoseconds at = 0;  // 0 if there is none.
@@ -29,6 +33,8 @@ constinit struct {
   Nanoseconds peer_lost_at = 0;
   std::atomic<pthread_t> silenced{};
   bool has_named_locked_memory = false;
+  std::atomic<bool> is_starting = false;
+  std::atomic<int> pinning_failures = 0;  // While it is starting.
 } error_log;
 
 Nanoseconds time_to_verdict() { return std::max(settings().failure_timeout * 6 / 5, second); }
@@ -57,8 +63,13 @@ void print_held_until(Nanoseconds time) {
   }
   HeldLine fresh{monotonic_now()};
   std::vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
+  const bool is_about_pinning = std::strstr(fresh.text, "ulimit -l") != nullptr;
+  if (is_about_pinning && error_log.is_starting && ++error_log.pinning_failures == most_tries) {
+    stop_as_failed("stops because UCX cannot pin its queues, and keeps trying.%s",
+                   rdma::locked_memory_limit().data());
+  }
   const std::lock_guard lock(error_log.mutex);
-  if (std::strstr(fresh.text, "ulimit -l")) {
+  if (is_about_pinning) {
     if (!std::exchange(error_log.has_named_locked_memory, true)) print(fresh.text);
   } else if (error_log.peer_lost_at == 0 || fresh.at - error_log.peer_lost_at > time_to_verdict()) {
     for (HeldLine& line : error_log.held) {
@@ -80,7 +91,11 @@ void Log::prepare(rdma::StartingConditions& conditions) {
   is_ours_ = conditions.prefer("UCX_LOG_LEVEL", "error");
 }
 
+void Log::note_started() { error_log.is_starting = false; }
+
 void Log::start() const {
+  error_log.is_starting = true;
+  error_log.pinning_failures = 0;
   if (is_ours_ && !std::exchange(error_log.is_installed, true)) call.ucs_log_push_handler(on_log);
 }
 
@@ -90,6 +105,11 @@ Log::~Log() {
 }
 
 void Log::on_check(Nanoseconds now) { print_held_until(now - time_to_verdict()); }
+
+void Log::note_leaving() {
+  print_held_until(INT64_MAX);
+  note_lost_peer();
+}
 
 void Log::note_lost_peer() {
   const std::lock_guard lock(error_log.mutex);

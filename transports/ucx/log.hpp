@@ -24,10 +24,13 @@ class Log {
   // Before UCX is loaded, and after. May throw.
   void prepare(rdma::StartingConditions& conditions);
   void start() const;
+  // Until then, UCX's endless tries to pin its queues stop the process.
+  static void note_started();
   ~Log();
 
   static void on_check(Nanoseconds now);
   static void note_lost_peer();
+  static void note_leaving();
 
  private:
   bool is_ours_ = false;

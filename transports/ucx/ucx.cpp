@@ -1,8 +1,11 @@
 // The UCX back end: active messages, gets and puts. UCX's own rendezvous is not used.
+#include <sys/mman.h>
+
 #include <cstring>
 
 #include "core/config/settings.hpp"
 #include "core/config/tuning.hpp"
+#include "transports/rdma/buffer_pool.hpp"
 #include "transports/rdma/transport.hpp"
 #include "transports/ucx/endpoint.hpp"
 #include "transports/ucx/log.hpp"
@@ -17,6 +20,18 @@ Status check_start(ucs_status_t status) {
               "UCX cannot start: %s. Check UCX_TLS and UCX_NET_DEVICES; UCX_LOG_LEVEL=info "
               "says more.",
               call.ucs_status_string(status));
+}
+
+// UCX would try for ever to fill a receive queue that it cannot pin.
+Status check_room_for_queues(int interfaces) {
+  const std::size_t bytes = interfaces * (std::size_t{3} << 20);
+  void* trial = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+  if (trial == MAP_FAILED) {
+    return fail(MPI_ERR_NO_MEM, "UCX needs to pin at least %zu MiB for its queues.%s", bytes >> 20,
+                rdma::locked_memory_limit().data());
+  }
+  munmap(trial, bytes);
+  return {};
 }
 
 unsigned protection_for(rdma::Use use) {
@@ -54,12 +69,14 @@ class UcxDevice final : public rdma::Device {
     features.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP;
     BULKHEAD_TRY(check_start(
         call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, nullptr, &context_)));
-    const bool has_hardware = uses_one_of(context_, {" rc_", " dc_", " ud_", " srd/"});
+    const int interfaces = count_uses(context_, {" rc_", " dc_", " ud_", " srd/"});
+    const bool has_hardware = interfaces > 0;
+    if (has_hardware) BULKHEAD_TRY(check_room_for_queues(interfaces));
     if (only_for_rdma && !has_hardware) {
       return fail(MPI_ERR_OTHER, "UCX finds no RDMA device that it can use.");
     }
-    worker_.reads_in_hardware = uses_one_of(context_, {" rc_", " dc_"});
-    worker_.has_tcp = uses_one_of(context_, {" tcp/"});
+    worker_.reads_in_hardware = count_uses(context_, {" rc_", " dc_"}) > 0;
+    worker_.has_tcp = count_uses(context_, {" tcp/"}) > 0;
     traits = {.name = "UCX",
               .settings = "UCX_TLS and UCX_NET_DEVICES",
               .eager_limit = Tuning::rdma_eager_to,
@@ -68,6 +85,7 @@ class UcxDevice final : public rdma::Device {
               .fences_reads = true,
               .serves_windows = serves_windows()};
     BULKHEAD_TRY(open_worker());
+    Log::note_started();
     make_heap_for_its_thread();
     return {};
   }
@@ -84,6 +102,8 @@ class UcxDevice final : public rdma::Device {
     return status == UCS_OK ? Armed::yes : status == UCS_ERR_BUSY ? Armed::has_work : Armed::never;
   }
   void on_check(Nanoseconds now) override { Log::on_check(now); }
+  void on_peer_gone() override { Log::note_lost_peer(); }
+  void on_leaving() override { Log::note_leaving(); }
 
   rdma::Registration register_memory(std::span<std::byte> memory, rdma::Use use) override {
     // These versions would pin it a second time, having no cache.
@@ -126,7 +146,7 @@ class UcxDevice final : public rdma::Device {
   // the end of its key, which a cached registration outlives.
   Choice serves_windows() const {
     const Choice wish = settings().ucx_remote_memory;
-    const bool keys_outlive_links = uses_one_of(context_, {" dc_"}) && sees_unmapping();
+    const bool keys_outlive_links = count_uses(context_, {" dc_"}) > 0 && sees_unmapping();
     return wish == Choice::automatic && keys_outlive_links ? Choice::off : wish;
   }
 
