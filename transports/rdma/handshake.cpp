@@ -59,7 +59,8 @@ Sent Handshake::ask_for(Lane lane) {
 }
 
 void Handshake::hear(MessageHeader::Kind kind) {
-  (kind == MessageHeader::Kind::hello ? heard_hello_ : heard_ready_) = true;
+  heard_hello_ = true;  // Also if that itself was lost.
+  heard_ready_ |= kind == MessageHeader::Kind::ready;
 }
 
 bool Handshake::advance() {
@@ -81,7 +82,8 @@ bool Handshake::step() {
     case State::unused:
       return (is_wanted_ || is_wanted_by_peer()) && begin();
     case State::preparing:
-      return is_wanted_by_peer() && move_to(State::connecting);
+      return (heard_hello_ || (is_wanted_by_peer() && self().name < peer_.name)) &&
+             move_to(State::connecting);
     case State::connecting:
       return connect() && owner_.greet(MessageHeader::Kind::hello) && move_to(State::said_hello);
     case State::said_hello:
@@ -170,8 +172,11 @@ void Handshake::on_check(Nanoseconds now) {
   if (checked_at_ == 0) checked_at_ = now;
   if (now - checked_at_ < interval) return;
   checked_at_ = now;
-  if (!links_.is_busy_connecting() && side_.ask_again() && ++answers_ >= answers_to_give_up) {
-    connection_.fail({"nothing sent is answered"});
+  if (links_.is_busy_connecting() || !side_.ask_again()) return;
+  if (++answers_ >= answers_to_give_up) return connection_.fail({"nothing sent is answered"});
+  // If both ends connect at once, a provider may drop the connection that carries our hello.
+  if (state_ == State::said_hello && connection_.is_idle()) {
+    owner_.greet(MessageHeader::Kind::hello);
   }
 }
 

@@ -2,9 +2,10 @@
 //
 // 1. If the side channel comes first, each end says there that it is `prepared`, and waits for the
 //    other. A library that opens sockets then does so only while we keep descriptors free for it.
-// 2. Each end connects, and says `hello`.
+// 2. Each end connects, and says `hello`. After step 1 the higher name waits to hear it first,
+//    since libfabric's `tcp` can lose its way when both ends connect at once.
 // 3. An end that has said and heard it says `ready`, and sends nothing else until it has heard
-// that.
+//    that.
 //
 // Until it has said `ready`, an end may `give_up` on the side channel. Neither has taken a frame by
 // then, so both can turn to TCP.
