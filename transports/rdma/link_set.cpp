@@ -9,6 +9,7 @@ LinkSet::~LinkSet() {
   buffers.deregister();
   spare_heap.look();
   const SpareHeap::Lent lent(spare_heap);
+  const StandardStreamsGuard guard;  // UCX opens sockets even now.
   device.reset();
 }
 

@@ -31,6 +31,12 @@ ucs_status_ptr_t close_at_once(ucp_ep_h handle) {
   return call.ucp_ep_close_nbx(handle, &parameters);
 }
 
+// Given one, UCX would not send even the shortest message inline.
+bool gives_registration(const Operation& operation) {
+  constexpr std::size_t longest_inline = 256;
+  return operation.descriptor && operation.bytes.size() > longest_inline;
+}
+
 struct Scratch {
   rdma::Device::Client* client;
 };
@@ -87,9 +93,7 @@ ucs_status_ptr_t UcxEndpoint::hand_over(Operation& operation, ucp_request_param_
   if (operation.kind == Operation::Kind::flush) return call.ucp_ep_flush_nbx(handle_, &parameters);
   std::byte* const bytes = operation.bytes.data();
   const std::size_t size = operation.bytes.size();
-  // Given a registration, UCX would not send even the shortest inline.
-  constexpr std::size_t longest_inline = 256;
-  if (operation.descriptor && size > longest_inline) {
+  if (gives_registration(operation)) {
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
     parameters.memh = static_cast<ucp_mem_h>(operation.descriptor);
   }
@@ -113,6 +117,11 @@ Posted UcxEndpoint::post(Operation& operation) {
   parameters.cb.send = on_completion;
   std::optional<Log::Silence> silence;
   if (operation.kind != Operation::Kind::send) silence.emplace();
+  // At the first operation of a sort UCX chooses a protocol, for which it may open a socket.
+  const unsigned sort =
+      1U << (2 * static_cast<int>(operation.kind) + gives_registration(operation));
+  std::optional<StandardStreamsGuard> guard;
+  if ((std::exchange(sorts_posted_, sorts_posted_ | sort) & sort) == 0) guard.emplace();
   ucs_status_ptr_t request = hand_over(operation, parameters);
   if (UCS_PTR_IS_PTR(request)) return Posted::started;
   // Before 1.16 UCX ignores our registration, and this is how its own fails.

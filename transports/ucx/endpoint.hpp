@@ -39,6 +39,7 @@ class UcxEndpoint final : public rdma::Endpoint, public Listed<UcxEndpoint> {
   Worker& worker_;
   ucp_ep_h handle_ = nullptr;
   ucs_status_ptr_t connecting_ = nullptr;
+  unsigned sorts_posted_ = 0;  // A bit for each kind of operation, with a registration and without.
   bool is_connected_ = false;
   bool has_failed_ = false;  // UCX has said so.
 };
