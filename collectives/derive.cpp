@@ -66,6 +66,7 @@ Ref<Group> select_members(const Group& group, std::span<const std::optional<int>
 void inherit_from(const Communicator& parent, Communicator& made) {
   const Status inherited = made.set_handler(parent.handler());
   BULKHEAD_INVARIANT(inherited.ok());
+  made.lineage = parent.lineage;
   if (made.size() == parent.size()) made.aborted_with = parent.aborted_with;
 }
 

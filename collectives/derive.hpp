@@ -31,8 +31,8 @@ Result<Ref<Communicator>> derive_by_keys(Communicator& parent,
 // Gives a duplicate at once, which may be used when the plan has completed. May throw.
 Status plan_duplicate(Plan& plan, Ref<Communicator>& duplicate);
 
-// Gives `made` the parent's error handler, and if it has all the parent's members, the reach of an
-// abort.
+// Gives `made` the parent's error handler and lineage, and if it has all the parent's members, the
+// reach of an abort.
 void inherit_from(const Communicator& parent, Communicator& made);
 
 // Orders the two groups of an intercommunicator, in a way on which both agree.

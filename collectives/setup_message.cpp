@@ -74,7 +74,9 @@ void withdraw_setup_message(Peer& to, const SetupEnvelope& envelope,
 }
 
 Status SetupEnvelope::check() const {
-  if (parent && parent->revoked()) return parent->explain(MPIX_ERR_REVOKED);
+  for (const Communicator* comm : {parent, adoptive_parent}) {
+    if (comm && comm->revoked()) return comm->explain(MPIX_ERR_REVOKED);
+  }
   for (const Group* group : groups) {
     if (!group || group->dead_count() == 0) continue;
     return explain_absence(**std::ranges::find_if(group->members(), &Peer::dead));

@@ -25,6 +25,9 @@ struct SetupEnvelope {
   // repeated after a shrink from matching the failed call's messages.
   std::array<const Group*, 2> groups = {};
 
+  // Stands in for a parent where there is none, but takes no part in matching.
+  Communicator* adoptive_parent = nullptr;
+
   // The error that a revoked parent or a dead member gives the call.
   Status check() const;
 };

@@ -4,11 +4,11 @@
  * number of ranks nor on who died.
  *
  *   mpicc -O2 heat.c -o heat
- *   mpiexec -n 10 --inject 'kill:rank=3,after=500ms' ./heat --spares 2
+ *   mpiexec -n 8 --spares 2 --inject 'kill:rank=3,after=500ms' ./heat
  *
- * Options: --spares N, --side N, --steps N, --copies N (of each rank's data, besides its own),
- * --spawn N (replacements to start when no spare is left), and --directory PATH for checkpoints on
- * disk, from which a new job resumes.
+ * Options: --spares N (out of its own ranks, in place of mpiexec's), --side N, --steps N,
+ * --copies N (of each rank's data, besides its own), --spawn N (replacements to start when no spare
+ * is left), and --directory PATH for checkpoints on disk, from which a new job resumes.
  */
 #include <inttypes.h>
 #include <mpi-ext.h>
@@ -126,6 +126,10 @@ static int simulate(MPI_Info options) {
   struct strip strip = make_strip(comm);
   TRY(MPIX_Recovery_protect(comm, 0, &strip.step, 1, MPI_INT));
   TRY(MPIX_Recovery_protect(comm, 1, strip.now + side, strip.rows * side, MPI_DOUBLE));
+  /* With these two, any number of ranks can resume a checkpoint from disk. */
+  const int sizes[] = {side, side}, subsizes[] = {strip.rows, side}, starts[] = {strip.first, 0};
+  TRY(MPIX_Recovery_set_replicated(comm, 0));
+  TRY(MPIX_Recovery_set_part(comm, 1, 2, sizes, subsizes, starts, MPI_ORDER_C));
   while ((code = resume(&comm, &strip)) == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_REVOKED) {
     if ((code = MPIX_Recovery_repair(&comm)) != MPI_SUCCESS) break;
   }

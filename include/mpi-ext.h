@@ -11,6 +11,7 @@
 
 #define MPIX_HAVE_COMM_AGREE_FAILED 1
 #define MPIX_HAVE_RECOVERY 1
+#define MPIX_HAVE_RECOVERY_RUN 1
 
 /* Every build has it. MPIX_Query_cuda_support tells whether this machine has the driver. */
 #define MPIX_CUDA_AWARE_SUPPORT 1

@@ -1,13 +1,15 @@
-// The recovery kit for C++17 and later: an owning handle, failures as exceptions, and a loop that
-// commits, repairs and restores by itself.
+// The recovery kit for C++17 and later. `mpix::run` and the functions after it work on
+// MPI_COMM_WORLD. `mpix::Recovery` owns a communicator of its own, with failures as exceptions.
 #ifndef BULKHEAD_MPI_RECOVERY_HPP
 #define BULKHEAD_MPI_RECOVERY_HPP
 
 #include <algorithm>
 #include <cmath>
 #include <exception>
+#include <ostream>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -47,6 +49,123 @@ inline void check(int code) {
   if (code != MPI_SUCCESS) throw Error(code);
 }
 
+// An info key of the kit, and its value.
+using Option = std::pair<std::string, std::string>;
+
+namespace detail {
+
+class Options {
+ public:
+  explicit Options(const std::vector<Option>& options) : Options() {
+    for (const Option& option : options) {
+      check(MPI_Info_set(info_, option.first.c_str(), option.second.c_str()));
+    }
+  }
+  Options(const Options&) = delete;
+  Options& operator=(const Options&) = delete;
+  ~Options() { MPI_Info_free(&info_); }
+
+  MPI_Info info() const { return info_; }
+
+ private:
+  Options() { check(MPI_Info_create(&info_)); }
+
+  MPI_Info info_ = MPI_INFO_NULL;
+};
+
+// Not `catch (...)`, which would see the kit leave the function.
+template <class Function>
+int attempt(void* function) {
+  try {
+    (*static_cast<Function*>(function))();
+    return 0;
+  } catch (const std::exception&) {
+    // After a failure it may follow from a result that never came, and a repair comes next.
+    int finalized = 0, revoked = 0;
+    MPI_Finalized(&finalized);
+    if (!finalized) MPIX_Comm_is_revoked(MPI_COMM_WORLD, &revoked);
+    if (!revoked) throw;
+    return 1;
+  }
+}
+
+template <class Vector>
+int vector_memory(int /*id*/, int resizes, MPI_Count* bytes, void** buffer, void* state) {
+  Vector& vector = *static_cast<Vector*>(state);
+  constexpr auto each = static_cast<MPI_Count>(sizeof(typename Vector::value_type));
+  if (resizes && *bytes % each != 0) return MPI_ERR_TRUNCATE;
+  try {
+    if (resizes) vector.resize(static_cast<std::size_t>(*bytes / each));
+  } catch (const std::exception&) {
+    return MPI_ERR_NO_MEM;
+  }
+  *bytes = static_cast<MPI_Count>(vector.size()) * each;
+  *buffer = vector.data();
+  return MPI_SUCCESS;
+}
+
+inline int flush_stream(int /*id*/, int /*resizes*/, MPI_Count* bytes, void** /*buffer*/,
+                        void* stream) {
+  *bytes = 0;
+  return static_cast<std::ostream*>(stream)->flush() ? MPI_SUCCESS : MPI_ERR_IO;
+}
+
+}  // namespace detail
+
+// MPIX_Recovery_run. An exception of the program's own ends the run at all ranks.
+template <class Function>
+void run(Function function, const std::vector<Option>& options = {}) {
+  check(MPIX_Recovery_run(detail::attempt<Function>, &function, detail::Options(options).info()));
+}
+
+template <class Value>
+void protect(int id, Value& value) {
+  static_assert(std::is_trivially_copyable_v<Value> && !std::is_pointer_v<Value>,
+                "only the bytes of the object itself would be saved");
+  check(MPIX_Recovery_protect_c(MPI_COMM_WORLD, id, &value, sizeof value, MPI_BYTE));
+}
+
+// It may grow, shrink and move. A restore resizes it.
+template <class Value, class Allocator>
+void protect(int id, std::vector<Value, Allocator>& values) {
+  static_assert(std::is_trivially_copyable_v<Value> && !std::is_pointer_v<Value>,
+                "only the bytes of the elements themselves would be saved");
+  check(MPIX_Recovery_protect_dynamic(
+      MPI_COMM_WORLD, id, detail::vector_memory<std::vector<Value, Allocator>>, &values, MPI_BYTE));
+}
+
+// Each commit flushes the stream, which must append to the file whenever it is open.
+inline void protect_file(int id, const std::string& path, std::ostream& stream) {
+  check(MPIX_Recovery_protect_dynamic(MPI_COMM_WORLD, id, detail::flush_stream, &stream, MPI_BYTE));
+  check(MPIX_Recovery_set_replicated(MPI_COMM_WORLD, id));
+  check(MPIX_Recovery_protect_file(MPI_COMM_WORLD, path.c_str()));
+}
+
+inline void set_part(int id, const std::vector<MPI_Count>& sizes,
+                     const std::vector<MPI_Count>& subsizes, const std::vector<MPI_Count>& starts) {
+  if (subsizes.size() != sizes.size() || starts.size() != sizes.size()) throw Error(MPI_ERR_ARG);
+  check(MPIX_Recovery_set_part_c(MPI_COMM_WORLD, id, static_cast<int>(sizes.size()), sizes.data(),
+                                 subsizes.data(), starts.data(), MPI_ORDER_C));
+}
+
+inline void set_replicated(int id) { check(MPIX_Recovery_set_replicated(MPI_COMM_WORLD, id)); }
+
+inline MPI_Count restore() {
+  MPI_Count version = 0;
+  check(MPIX_Recovery_restore(MPI_COMM_WORLD, &version));
+  return version;
+}
+
+inline void commit() { check(MPIX_Recovery_commit(MPI_COMM_WORLD)); }
+
+inline bool commit_if_due() {
+  int committed = 0;
+  check(MPIX_Recovery_commit_if_due(MPI_COMM_WORLD, &committed));
+  return committed != 0;
+}
+
+inline void flush() { check(MPIX_Recovery_flush(MPI_COMM_WORLD)); }
+
 // The working time between checkpoints that loses least, by Daly's refinement of Young's formula.
 // All three are in one unit.
 inline double best_checkpoint_interval(double commit_time, double time_between_failures) {
@@ -61,20 +180,12 @@ inline double best_checkpoint_interval(double commit_time, double time_between_f
 // Owns a communicator from MPIX_Recovery_begin, on which MPI calls return their errors.
 class Recovery {
  public:
-  using Option = std::pair<std::string, std::string>;
+  using Option = mpix::Option;
 
   // A spare waits in here. It is false afterwards if it was never needed.
   explicit Recovery(MPI_Comm all, int spares = 0, const std::vector<Option>& options = {}) {
-    MPI_Info info;
-    check(MPI_Info_create(&info));
-    int code = MPI_SUCCESS;
-    for (const Option& option : options) {
-      if (code == MPI_SUCCESS)
-        code = MPI_Info_set(info, option.first.c_str(), option.second.c_str());
-    }
-    if (code == MPI_SUCCESS)
-      code = MPIX_Recovery_begin(all, spares, info, &comm_, &is_replacement_);
-    MPI_Info_free(&info);
+    const int code =
+        MPIX_Recovery_begin(all, spares, detail::Options(options).info(), &comm_, &is_replacement_);
     if (code != MPI_SUCCESS) throw Error(code);
     if (*this) MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
   }
@@ -89,7 +200,7 @@ class Recovery {
     if (!*this || finalized) return;
     // The others may be waiting for a rank that leaves by an exception.
     if (std::uncaught_exceptions() > exceptions_at_start_) MPIX_Comm_revoke(comm_);
-    MPI_Comm_free(&comm_);
+    if (comm_ != MPI_COMM_WORLD) MPI_Comm_free(&comm_);
   }
 
   explicit operator bool() const { return comm_ != MPI_COMM_NULL; }
@@ -101,6 +212,12 @@ class Recovery {
     check(MPIX_Recovery_protect_c(comm_, id, buffer, count, type));
   }
   void commit() { check(MPIX_Recovery_commit(comm_)); }
+  bool commit_if_due() {
+    int committed = 0;
+    check(MPIX_Recovery_commit_if_due(comm_, &committed));
+    return committed != 0;
+  }
+  void flush() { check(MPIX_Recovery_flush(comm_)); }
   MPI_Count restore() {
     MPI_Count version = 0;
     check(MPIX_Recovery_restore(comm_, &version));

@@ -4,31 +4,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cerrno>
-
-#include "core/base/descriptor.hpp"
-#include "core/engine/lock.hpp"
-#include "ft/detector/lease.hpp"
+#include <cstring>
+#include <vector>
 
 namespace bulkhead::kit {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-constexpr std::array<char, 8> file_magic = {'B', 'U', 'L', 'K', 'C', 'K', 'P', 'T'};
-constexpr std::uint32_t file_format = 1;
-
-struct FileHeader {
-  std::array<char, 8> magic;
-  std::uint32_t format;
-  std::int32_t first_rank;
-  Count version;
-  std::uint64_t writer;
-  Count length;
-  std::uint64_t checksum;  // Of the contents.
-};
+constexpr Count header_bytes = sizeof(RecordHeader);
 
 // CRC-64/XZ, eight bytes at a time.
 class Crc64 {
@@ -45,8 +31,8 @@ class Crc64 {
     }
   }
 
-  std::uint64_t of(std::span<const std::byte> bytes) const {
-    std::uint64_t crc = ~0ULL;
+  std::uint64_t of(std::span<const std::byte> bytes, std::uint64_t so_far) const {
+    std::uint64_t crc = ~so_far;
     for (std::uint64_t word = 0; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
       std::memcpy(&word, bytes.data(), sizeof word);
       word ^= std::exchange(crc, 0);
@@ -63,47 +49,48 @@ class Crc64 {
   std::array<std::array<std::uint64_t, 256>, 8> tables_{};
 };
 
-class OpenFile {
- public:
-  // Without blocking, in case something other than a file has been put there.
-  OpenFile(const std::string& path, int flags)
-      : descriptor_(Descriptor::open(
-            [&] { return open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666); })) {}
-
-  bool is_open() const { return static_cast<bool>(descriptor_); }
-  bool flush() const { return fsync(descriptor_.get()) == 0; }
-  Count size() const {
-    struct stat facts {};
-    return fstat(descriptor_.get(), &facts) == 0 ? facts.st_size : -1;
+const char* read_at(const Descriptor& file, Count offset, std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t moved = pread(file.get(), bytes.data(), bytes.size(), offset);
+    if (moved == 0) return "its length is wrong";
+    if (moved < 0 && errno == EINTR) continue;
+    if (moved < 0) return describe_errno(errno);
+    bytes = bytes.subspan(moved);
+    offset += moved;
   }
-
-  template <class Call, class Byte>
-  bool transfer(Call call, std::span<Byte> bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t moved = call(descriptor_.get(), bytes.data(), bytes.size());
-      if (moved == 0) errno = EIO;
-      if (moved <= 0 && errno != EINTR) return false;
-      if (moved > 0) bytes = bytes.subspan(moved);
-    }
-    return true;
-  }
-
- private:
-  Descriptor descriptor_;
-};
-
-ssize_t write_under_lease(int descriptor, const void* bytes, std::size_t size) {
-  await_write_lease();
-  return write(descriptor, bytes, std::min<std::size_t>(size, longest_write));
+  return nullptr;
 }
 
-const char* system_problem() { return describe_errno(errno); }
+const char* read_header(const Descriptor& file, Record& record, RecordHeader& header) {
+  struct stat facts {};
+  if (!file || fstat(file.get(), &facts) != 0) return describe_errno(errno);
+  const Count room = facts.st_size - record.offset - header_bytes;
+  if (room < 0) return "it is too short to be a checkpoint file";
+  const char* problem = read_at(file, record.offset, std::as_writable_bytes(std::span(&header, 1)));
+  if (problem) return problem;
+  if (header.magic != RecordHeader::own_magic) return "it is not a checkpoint file";
+  if (header.format < 1 || header.format > newest_format) {
+    return "it is in a format that this version does not know";
+  }
+  const bool is_manifest = record.first_rank == Record::manifest;
+  if (is_manifest) {
+    record.format = header.format;
+    record.length = header.length;
+  }
+  if (header.version != record.version || header.writer != record.writer ||
+      header.first_rank != record.first_rank || header.format != record.format) {
+    return "it belongs to another checkpoint or rank";
+  }
+  const bool fills_file = is_manifest || record.format == 1;
+  if (fills_file ? header.length != room : header.length > room) return "its length is wrong";
+  return header.length == record.length ? nullptr : "it contradicts the manifest";
+}
 
 }  // namespace
 
-std::uint64_t checksum_of(std::span<const std::byte> bytes) {
+std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t so_far) {
   static constexpr Crc64 crc;
-  return crc.of(bytes);
+  return crc.of(bytes, so_far);
 }
 
 const char* describe_errno(int number) {
@@ -112,46 +99,31 @@ const char* describe_errno(int number) {
   return text != unknown ? text : "the file system gave an error that has no name";
 }
 
-const char* write_checkpoint_file(const std::string& path, FileIdentity identity,
-                                  std::span<const std::byte> contents) {
-  const Unlocked unlocked;
-  const FileHeader header{file_magic,           file_format,
-                          identity.first_rank,  identity.version,
-                          identity.writer,      static_cast<Count>(contents.size()),
-                          checksum_of(contents)};
-  await_write_lease();
-  const OpenFile file(path, O_WRONLY | O_CREAT | O_TRUNC);
-  const bool written = file.is_open() &&
-                       file.transfer(write_under_lease, std::as_bytes(std::span(&header, 1))) &&
-                       file.transfer(write_under_lease, contents) && file.flush();
-  return written ? nullptr : system_problem();
+Descriptor open_checkpoint_file(const std::string& path, int flags) {
+  return Descriptor::open([&] { return open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666); });
 }
 
-const char* read_checkpoint_file(const std::string& path, FileIdentity identity, Piece& contents) {
-  const Unlocked unlocked;
-  const OpenFile file(path, O_RDONLY);
-  if (!file.is_open()) return system_problem();
-  FileHeader header{};
-  const Count length = file.size() - static_cast<Count>(sizeof header);
-  if (length < 0) return "it is too short to be a checkpoint file";
-  if (!file.transfer(read, std::as_writable_bytes(std::span(&header, 1)))) return system_problem();
-  if (header.magic != file_magic) return "it is not a checkpoint file";
-  if (header.format != file_format) return "it is in a format that this version does not know";
-  if (header.version != identity.version || header.writer != identity.writer ||
-      header.first_rank != identity.first_rank) {
-    return "it belongs to another checkpoint or rank";
+const char* read_record(Record& record, const std::function<std::byte*(Count)>& make_room) {
+  const Descriptor file = open_checkpoint_file(record.path, O_RDONLY);
+  RecordHeader header{};
+  if (const char* problem = read_header(file, record, header)) return problem;
+  std::byte* const contents = make_room ? make_room(record.length) : nullptr;
+  std::vector<std::byte> scratch(contents ? 0 : std::min(record.length, file_chunk_bytes));
+  std::uint64_t checksum = 0;
+  for (Count done = 0; done < record.length; done += file_chunk_bytes) {
+    const std::span chunk(contents ? contents + done : scratch.data(),
+                          std::min(record.length - done, file_chunk_bytes));
+    if (const char* problem = read_at(file, record.offset + header_bytes + done, chunk)) {
+      return problem;
+    }
+    checksum = checksum_of(chunk, checksum);
   }
-  if (header.length != length) return "its length is wrong";
-  contents.resize(length);
-  if (!file.transfer(read, contents.bytes())) return system_problem();
-  return checksum_of(contents.bytes()) == header.checksum ? nullptr : "its checksum is wrong";
+  return checksum == header.checksum ? nullptr : "its checksum is wrong";
 }
 
-const char* flush_folder(const std::string& path) {
-  const Unlocked unlocked;
-  const OpenFile folder(path, O_RDONLY | O_DIRECTORY);
-  // Some file systems neither need nor support it.
-  return folder.is_open() && (folder.flush() || errno == EINVAL) ? nullptr : system_problem();
+const char* read_from_record(const Record& record, Count offset, std::span<std::byte> into) {
+  const Descriptor file = open_checkpoint_file(record.path, O_RDONLY);
+  return file ? read_at(file, record.offset + header_bytes + offset, into) : describe_errno(errno);
 }
 
 }  // namespace bulkhead::kit

@@ -18,7 +18,7 @@
 #include "core/config/words.hpp"
 #include "core/engine/service.hpp"
 #include "ft/detector/lease.hpp"
-#include "recovery/folder.hpp"
+#include "recovery/disk_changes.hpp"
 #include "recovery/globals.hpp"
 
 namespace bulkhead::kit {

@@ -7,8 +7,8 @@
 #include <cstdio>
 
 #include "collectives/collectives.hpp"
-#include "core/config/words.hpp"
 #include "recovery/checkpoint_file.hpp"
+#include "recovery/exchange.hpp"
 
 namespace bulkhead::kit {
 namespace {
@@ -47,31 +47,6 @@ Status name_by_command(Communicator& comm, std::string& name) {
     name += ": " + std::to_string(checksum_of(std::as_bytes(std::span(commands)))) + '\0';
   }
   return {};
-}
-
-std::string numbered_name(const std::string& name, Count earlier_runs) {
-  return earlier_runs == 0 ? name : name + '\0' + std::to_string(earlier_runs + 1);
-}
-
-std::string_view without_number(std::string_view name) {
-  return name.ends_with('\0') ? name : name.substr(0, name.rfind('\0'));
-}
-
-std::string describe_name(std::string name) {
-  name.resize(without_number(name).size());
-  if (name.empty()) return "no name";
-  if (!name.ends_with('\0')) return in_quotes(name);
-  name.pop_back();
-  const auto is_control = [](unsigned char letter) { return letter < ' '; };
-  std::replace_if(name.begin(), name.end(), is_control, ' ');
-  return "the command " + name;
-}
-
-Status share_text(Communicator& comm, std::string& text, int root) {
-  Count length = std::ssize(text);
-  BULKHEAD_TRY(bcast(comm, Data::raw(&length, sizeof length), root));
-  text.resize(length);
-  return bcast(comm, Data::raw(text.data(), length), root);
 }
 
 }  // namespace bulkhead::kit

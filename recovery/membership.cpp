@@ -20,6 +20,9 @@ constexpr Count vacant_rank = -1, abandoned_rank = -2;
 
 // What the pool's agreements decide, by AND. A member that just leaves contributes 0.
 enum Intent : int { regroups = 1, has_finished = 2 };
+// The options travel in the same word. A spare that does not know them contributes only ones.
+constexpr int options_unknown = 4, option_shrinks = 8, option_ignores_late_deaths = 16;
+constexpr int spawns_shift = 5;
 
 // Deaths in the pool are for the next shrink to deal with, and to tell the program of.
 int common_intent(Communicator& pool, int own) {
@@ -54,7 +57,27 @@ void report_recovery(int code) {
   send_report({.kind = ReportKind::recovery_failed, .value = code});
 }
 
+void Membership::follow(const Options& options) {
+  if (std::exchange(knows_options_, true)) return;
+  spawns_left_ = options.spawn_limit;
+  shrinks_ = options.shrinks;
+  ignores_late_deaths_ = options.ignores_late_deaths;
+}
+
 Status Membership::assemble(Communicator& all, int spares, const Options& options) {
+  follow(options);
+  const Status status = enrol(all, spares);
+  return is_replacement_ ? wait_as_spare(status) : status;
+}
+
+Status Membership::hold_back(Communicator& all, int spares) {
+  is_world = true;
+  const Status status = enrol(all, spares);
+  if (inner_) is_replacement_ = false;  // It starts the program together with the others.
+  return is_replacement_ ? wait_as_spare(status) : status;
+}
+
+Status Membership::enrol(Communicator& all, int spares) {
   {
     const ReserveScope reserve;
     const std::span<Peer* const> members = all.group().members();
@@ -63,19 +86,15 @@ Status Membership::assemble(Communicator& all, int spares, const Options& option
     vacant_.resize(processes_.size());
     predecessors_.resize(processes_.size());
   }
-  spawns_left_ = options.spawn_limit;
-  shrinks_ = options.shrinks;
-  ignores_late_deaths_ = options.ignores_late_deaths;
   is_replacement_ = all.rank() >= first_size();
   pool_ = shrink(all);
   ended_ = false;
   observe();
-  const Status status = fill_vacancies();
-  return is_replacement_ ? wait_as_spare(status) : status;
+  return fill_vacancies();
 }
 
 Status Membership::join(Communicator& parents_comm, const Options& options) {
-  ignores_late_deaths_ = options.ignores_late_deaths;
+  follow(options);
   is_replacement_ = true;
   std::vector<Count> rank_table;
   const Ref<Communicator> merged = admit_replacements(parents_comm, true, rank_table);
@@ -157,8 +176,23 @@ bool Membership::leave_out_the_dead() {
          }) > 0;
 }
 
+int Membership::agree_on_intent(int own) {
+  const int options = (shrinks_ ? option_shrinks : 0) |
+                      (ignores_late_deaths_ ? option_ignores_late_deaths : 0) |
+                      spawns_left_ << spawns_shift;
+  const int intent =
+      common_intent(*pool_, own | (knows_options_ ? options : ~(regroups | has_finished)));
+  if ((intent & (regroups | has_finished)) && !(intent & options_unknown)) {
+    knows_options_ = true;
+    shrinks_ = (intent & option_shrinks) != 0;
+    ignores_late_deaths_ = (intent & option_ignores_late_deaths) != 0;
+    spawns_left_ = intent >> spawns_shift;
+  }
+  return intent;
+}
+
 void Membership::agree_on_end() {
-  confirm_if_finished(*pool_, common_intent(*pool_, has_finished));
+  confirm_if_finished(*pool_, agree_on_intent(has_finished));
   ended_ = finished_ = true;
   excuse_deaths();
 }
@@ -180,7 +214,7 @@ void Membership::on_finalize() {
 
 Status Membership::regroup() {
   // A spare learns here whether the active ranks have finished.
-  const int intent = common_intent(*pool_, inner_ ? regroups : regroups | has_finished);
+  const int intent = agree_on_intent(inner_ ? regroups : regroups | has_finished);
   if (!(intent & regroups)) {
     confirm_if_finished(*pool_, intent);
     ended_ = true;
@@ -248,11 +282,11 @@ void Membership::spawn_spares() {
   }
 }
 
-// What a spawned process needs to know: the spawns that are left, the policy, and then for each
-// first rank the pool's rank of the process that has it.
+// What a spawned process needs to know: the spawns that are left, the policy, `is_world`, and then
+// for each first rank the pool's rank of the process that has it.
 std::vector<Count> Membership::write_rank_table() const {
   const ReserveScope reserve;
-  std::vector<Count> rank_table{spawns_left_, shrinks_};
+  std::vector<Count> rank_table{spawns_left_, shrinks_, is_world};
   for (FirstRank first_rank = 0; first_rank < first_size(); ++first_rank) {
     const Count empty = vacant_[first_rank] ? vacant_rank : abandoned_rank;
     rank_table.push_back(processes_[first_rank] ? pool_->group().rank_of(*processes_[first_rank])
@@ -265,8 +299,9 @@ void Membership::read_rank_table(const std::vector<Count>& rank_table, const Gro
   const ReserveScope reserve;
   spawns_left_ = static_cast<int>(rank_table[0]);
   shrinks_ = rank_table[1] != 0;
+  is_world = rank_table[2] != 0;
   spares_.assign(parents.members().begin(), parents.members().end());
-  for (const Count rank : std::span(rank_table).subspan(2)) {
+  for (const Count rank : std::span(rank_table).subspan(3)) {
     processes_.push_back(rank < 0 ? nullptr : std::exchange(spares_[rank], nullptr));
     vacant_.push_back(rank == vacant_rank);
   }

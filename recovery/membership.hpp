@@ -28,7 +28,11 @@ class Membership final : public Component {
  public:
   // Collective over `all`. Returns on a spare once it is active or will never be.
   Status assemble(Communicator& all, int spares, const Options& options);
-  // The same for a spawned process.
+  // The same for the spares of the whole job, before any options are known.
+  Status hold_back(Communicator& all, int spares);
+  // The active ranks then tell it the options, and it tells the spares in the next agreement.
+  void follow(const Options& options);
+  // The same as `assemble`, for a spawned process.
   Status join(Communicator& parents_comm, const Options& options);
   ~Membership() override { on_finalize(); }
 
@@ -69,11 +73,11 @@ class Membership final : public Component {
 
   Status repair();
   Status lack_of_spares() const;
-  // After a repair that lacked spares: runs `work` at the active survivors, and again
-  // without any that die meanwhile.
+  // After a repair that lacked spares: runs `work`, which is made of calls of `together`, at the
+  // active survivors, and again without any that die meanwhile.
   template <class Work>
   void among_survivors(Work work) {
-    while (leave_out_the_dead() && !together(work).ok()) continue;
+    while (leave_out_the_dead() && !work().ok()) continue;
     broken_ = true;
   }
   // `confirm` is the work of the last call that the active ranks make together.
@@ -85,11 +89,15 @@ class Membership final : public Component {
     return {};
   }
 
+  bool is_world = false;  // The program's communicator is MPI_COMM_WORLD.
+
  private:
   // The program has freed the communicator, or is finalizing, without `end`.
   void on_finalize() override;
 
   Status conclude(Status own, int& flags);
+  Status enrol(Communicator& all, int spares);
+  int agree_on_intent(int own);
   Status regroup();
   Status wait_as_spare(Status filled);
   void agree_on_end();
@@ -113,6 +121,7 @@ class Membership final : public Component {
   int spawns_left_ = 0;
   std::vector<FirstRank> first_ranks_;
   std::vector<int> current_ranks_;
+  bool knows_options_ = false;
   bool shrinks_ = false;
   bool ignores_late_deaths_ = false;
   bool is_replacement_ = false;

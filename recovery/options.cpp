@@ -1,91 +1,67 @@
 #include "recovery/options.hpp"
 
-#include <csignal>
-
 #include "core/config/settings.hpp"
 #include "core/config/words.hpp"
 
 namespace bulkhead::kit {
 namespace {
 
-Status refuse(const Info::Entry& entry, const std::string& remedy) {
-  return fail(MPI_ERR_INFO_VALUE, "%s is %s.%s", entry.key.c_str(), in_quotes(entry.value).c_str(),
-              remedy.c_str());
-}
+constexpr std::string_view key_prefix = "recovery_";
+constexpr int versions_per_shared_one = 10;  // Beside a local directory.
 
-template <class Number>
-Status read_number(const Info::Entry& entry, Number least, Number most, Number& number) {
-  const auto value = parse_integer(entry.value);
-  if (!value || *value < least || *value > most) {
-    return refuse(entry, " It must be a whole number from " + std::to_string(least) + " to " +
-                             std::to_string(most) + ".");
-  }
-  number = static_cast<Number>(*value);
-  return {};
-}
-
-Status read_signal(const Info::Entry& entry, int& number) {
-  const Words names = {"usr1", "usr2", "term", "int", "hup", "urg", "xcpu"};
-  const int numbers[] = {SIGUSR1, SIGUSR2, SIGTERM, SIGINT, SIGHUP, SIGURG, SIGXCPU};
-  std::string name = lowered(entry.value);
-  if (name.starts_with("sig")) name.erase(0, 3);
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    if (names[index] == name) number = numbers[index];
-  }
-  return number != 0 ? Status{} : refuse(entry, advice(name, names));
-}
-
-// A choice between two words.
-Status read_policy(const Info::Entry& entry, const char* usual, const char* other, bool& is_other) {
-  const std::string policy = lowered(entry.value);
-  is_other = policy == other;
-  return is_other || policy == usual ? Status{} : refuse(entry, advice(policy, {usual, other}));
-}
-
-Status read_entry(const Info::Entry& entry, Options& options) {
-  const std::string& key = entry.key;
-  if (key == "recovery_copies") return read_number(entry, 0, 16, options.copies);
-  if (key == "recovery_spawn_limit") return read_number(entry, 0, 1000000, options.spawn_limit);
-  if (key == "recovery_disk_interval") {
-    return read_number<Count>(entry, 1, INT32_MAX, options.disk_interval);
-  }
-  if (key == "recovery_disk_signal") return read_signal(entry, options.disk_signal);
-  if (key == "recovery_directory") {
-    options.directory = entry.value;
-    return {};
-  }
-  if (key == "recovery_name") {
-    options.name = entry.value;
-    return {};
-  }
-  if (key == "recovery_resume") {
-    return read_policy(entry, "unfinished", "always", options.resumes_finished);
-  }
-  if (key == "recovery_without_spares") {
-    return read_policy(entry, "error", "shrink", options.shrinks);
-  }
-  if (key == "recovery_death_after_end") {
-    return read_policy(entry, "error", "ignore", options.ignores_late_deaths);
+Status read_entry(const Info::Entry& entry, Settings& into) {
+  if (!entry.key.starts_with(key_prefix)) return {};
+  std::vector<std::string> keys;
+  for (const Setting& setting : setting_table()) {
+    const std::string key = lowered(setting.name).substr(std::size("bulkhead"));
+    if (key.starts_with(key_prefix)) keys.push_back(key);
+    if (key != entry.key) continue;
+    const std::string complaint = setting.parse(entry.value, into);
+    if (complaint.empty()) return {};
+    return fail(MPI_ERR_INFO_VALUE, "%s %s", key.c_str(), complaint.c_str());
   }
   // A misspelt key would otherwise cost the user's data.
-  if (!key.starts_with("recovery_")) return {};
-  const Words keys = {
-      "recovery_copies",        "recovery_death_after_end", "recovery_directory",
-      "recovery_disk_interval", "recovery_disk_signal",     "recovery_name",
-      "recovery_resume",        "recovery_spawn_limit",     "recovery_without_spares"};
-  return fail(MPI_ERR_INFO_KEY, "there is no key %s.%s", in_quotes(key).c_str(),
-              advice(key, keys).c_str());
+  return fail(MPI_ERR_INFO_KEY, "there is no key %s.%s", in_quotes(entry.key).c_str(),
+              advice(entry.key, Words(keys.begin(), keys.end())).c_str());
+}
+
+Status check_consistent(const Options& options, const Info& info) {
+  const bool is_disk_only = options.memory == Options::Memory::none;
+  // A site may set a signal and an interval for all jobs.
+  const bool needs_directory = is_disk_only || !options.local_directory.empty() ||
+                               options.resume_version != Options::automatic ||
+                               (options.disk_signal && info.find("recovery_disk_signal")) ||
+                               info.find("recovery_disk_interval");
+  if (needs_directory && !options.uses_disk()) {
+    return fail(MPI_ERR_INFO_VALUE,
+                "checkpoints on disk need the key recovery_directory, or "
+                "BULKHEAD_RECOVERY_DIRECTORY");
+  }
+  if (options.memory == Options::Memory::parity && options.copies >= options.parity_group) {
+    return fail(MPI_ERR_INFO_VALUE, "a parity group of %d ranks cannot outlive %d deaths",
+                options.parity_group, options.copies);
+  }
+  return {};
 }
 
 }  // namespace
 
-Result<Options> Options::parse(const Info& info) {
-  Options options;
-  options.resumes_finished = settings().resumes_finished;
-  for (const Info::Entry& entry : info.entries()) BULKHEAD_TRY(read_entry(entry, options));
-  if (options.directory.empty() && (options.disk_signal || info.find("recovery_disk_interval"))) {
-    return fail(MPI_ERR_INFO_VALUE, "checkpoints on disk need the key recovery_directory");
+Result<Options> Options::parse(const Info& info, bool overlaps_by_default) {
+  Settings chosen = settings();
+  for (const Info::Entry& entry : info.entries()) BULKHEAD_TRY(read_entry(entry, chosen));
+  Options options{chosen.recovery};
+  // A program's own texts count to the letter.
+  if (const std::string* text = info.find("recovery_name")) options.name = *text;
+  if (const std::string* text = info.find("recovery_directory")) options.directory = *text;
+  BULKHEAD_TRY(check_consistent(options, info));
+
+  if (!options.uses_disk()) options.disk_signal = 0;
+  if (options.disk_interval == automatic) {
+    options.disk_interval = options.local_directory.empty() ? 1 : versions_per_shared_one;
   }
+  options.overlaps = options.disk_wait == DiskWait::off ||
+                     (options.disk_wait == DiskWait::automatic && overlaps_by_default);
+  options.expects_shrink = options.shrinks && info.find("recovery_without_spares");
   return options;
 }
 

@@ -1,25 +1,20 @@
-// The info keys of MPIX_Recovery_begin.
+// The kit's info keys, over the BULKHEAD_RECOVERY_ settings.
 #pragma once
 
-#include <string>
-
+#include "core/config/recovery_options.hpp"
 #include "mpi/environment/info.hpp"
 
 namespace bulkhead::kit {
 
-struct Options {
-  // May throw.
-  static Result<Options> parse(const Info& info);
+struct Options : RecoveryOptions {
+  // May throw. `overlaps_by_default` settles `DiskWait::automatic`.
+  static Result<Options> parse(const Info& info, bool overlaps_by_default);
 
-  bool shrinks = false;  // When the spares have run out.
-  int copies = 1;        // Of each rank's data, besides its own.
-  int spawn_limit = 0;   // Processes that may be spawned in all.
-  bool ignores_late_deaths = false;
-  std::string directory;
-  std::string name;  // Of the computation. If empty, its program and arguments name it.
-  bool resumes_finished = false;
-  Count disk_interval = 1;
-  int disk_signal = 0;
+  bool uses_disk() const { return !directory.empty(); }
+
+  bool overlaps = false;  // Writes to disk go on while the program computes.
+  // The program itself has asked to shrink, and so knows how to take over the data of the dead.
+  bool expects_shrink = false;
 };
 
 }  // namespace bulkhead::kit

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <tuple>
 
 namespace bulkhead::kit {
@@ -97,6 +98,29 @@ std::vector<std::vector<int>> choose_holders(std::span<const int> machine_of_ran
     placement.place_next_copy();
   }
   return std::move(placement.holders);
+}
+
+// Machine after machine, the members are dealt to the groups in turn.
+std::vector<int> choose_parity_groups(std::span<const int> machine_of_member, int largest,
+                                      int losses) {
+  std::map<int, std::vector<int>> machines;
+  int members = 0;
+  int most_on_one = 0;
+  for (int member = 0; member < std::ssize(machine_of_member); ++member) {
+    if (machine_of_member[member] < 0) continue;
+    std::vector<int>& neighbours = machines[machine_of_member[member]];
+    neighbours.push_back(member);
+    most_on_one = std::max(most_on_one, static_cast<int>(neighbours.size()));
+    ++members;
+  }
+  const int to_outlive_a_machine = machines.size() > 1 ? (most_on_one + losses - 1) / losses : 1;
+  const int wanted = std::max((members + largest - 1) / largest, to_outlive_a_machine);
+  const int group_count = std::max(1, std::min(wanted, members / (losses + 1)));
+  std::vector<int> groups(machine_of_member.size(), -1);
+  for (int turn = 0; const auto& [machine, neighbours] : machines) {
+    for (const int member : neighbours) groups[member] = turn++ % group_count;
+  }
+  return groups;
 }
 
 }  // namespace bulkhead::kit

@@ -11,4 +11,10 @@ namespace bulkhead::kit {
 // ranks keep their share already.
 std::vector<std::vector<int>> choose_holders(std::span<const int> machine_of_rank, int copies);
 
+// Gives each member's group. One whose machine is -1 is absent, and gets -1. Groups have more
+// members than they can lose, and about `largest` at most. They are made smaller where that keeps
+// a machine from having more than `losses` members of one.
+std::vector<int> choose_parity_groups(std::span<const int> machine_of_member, int largest,
+                                      int losses);
+
 }  // namespace bulkhead::kit

@@ -1,11 +1,9 @@
-// Checkpoints in memory: commit, restore and read.
+// Checkpoints: commit, restore and read.
 #pragma once
 
-#include <set>
-
 #include "recovery/archive.hpp"
-#include "recovery/options.hpp"
-#include "recovery/piece.hpp"
+#include "recovery/commit_schedule.hpp"
+#include "recovery/protected_state.hpp"
 
 namespace bulkhead::kit {
 
@@ -15,54 +13,72 @@ class Store {
  public:
   Store(Membership& membership, const Options& options);
 
-  // Collective over `all`, before `Membership::assemble`.
+  // Collective over `all`, before the first repair.
   Status open(Communicator& all);
-  void protect(int id, ProtectedBuffer buffer);
+
+  ProtectedState& state() { return state_; }
+  Count version() const { return current_.version; }
+  bool is_signaled() const { return signals() != signals_served_; }
+
+  // store_commit.cpp
   Status commit();
-  Status restore(Count& version);
-  Status read(FirstRank first_rank, int id, Data into, Count& bytes);
+  Status commit_if_due(bool& committed);
+  Status flush();
   // As part of a `Membership::together`: fails if another member is committing.
   Status confirm_end();
-
   // Collective over the active survivors of a repair that lacked spares: puts the newest version
   // on disk, if it is whole.
   void save_before_giving_up();
   // After `Membership::end`.
   void finish() { archive_.finish(); }
 
+  // store_restore.cpp
+  Status restore(Count& version);
+  // The last restore failed here alone, after its agreement.
+  bool is_half_restored() const { return is_half_restored_; }
+  Status read(FirstRank first_rank, int id, Data into, Count& bytes);
   // From then on the buffer may be larger than the saved one.
   Status saved_bytes(int id, Count& bytes);
-  bool is_signaled() const;
 
  private:
-  class Inventory;
+  struct Step;
+  struct Commit;
 
-  void follow_repair();
-  // The member that is sure to hold a first rank's piece after a commit or a restore.
-  int home_of(FirstRank first_rank) const;
-  std::vector<FirstRank> first_ranks_at_home() const;
+  bool is_disk_only() const { return options_.memory == Options::Memory::none; }
   std::uint32_t signals() const;
-  void keep_current_ready();
   Status check_spread() const;
-  Status share_sizes(Count own_size, std::vector<Count>& sizes, Count& version);
-  Status build_next();
+  void settle_on_current();
+  void keep_current_ready();
+  void journal_version(const char* kind, Nanoseconds start, bool uses_disk) const;
+
+  Status share(Step& step, std::vector<Count>& sizes);
+  Status build_next(Commit& commit);
+  Status spread_next(const Contents& contents);
+  Status plan_disk(Commit& commit, bool is_owed);
+  Status finish_on_disk(Commit& commit);
+  Status save_current(Status& outcome);
+  Status miss_the_disk(Count version) const;
+
+  Status gather_from_memory(Checkpoint& fresh, Status& outcome);
   Status gather_latest(Checkpoint& fresh, bool& from_disk, Status& outcome);
-  Status check_buffers_fit(const Checkpoint& checkpoint) const;
-  Status fill_buffers() const;
+  Status check_nothing_is_dropped(const Checkpoint& checkpoint) const;
+  void adopt(Checkpoint fresh, bool from_disk);
 
   Membership& membership_;
   const Options& options_;
-  ProtectedBuffers buffers_;
-  std::set<int> measured_;  // The ids whose saved size the program has asked for.
+  Homes homes_;
+  ProtectedState state_;
+  CommitSchedule schedule_;
   Checkpoint current_;
-  Checkpoint next_;                        // Between commits it only keeps its memory.
-  std::vector<std::vector<int>> holders_;  // By rank.
-  Context holders_for_;
-  Context spread_for_;  // Of the communicator for which `home_of` holds.
+  Checkpoint next_;        // Between commits it only keeps its memory.
+  Context spread_for_;     // Of the communicator for which `Homes` says where the pieces are.
+  Context scheduled_for_;  // Of the one whose members all have the same `schedule_`.
   bool knows_history_ = false;
-  bool owes_disk_ = false;
+  bool owes_disk_ = false;        // A failure has spoilt the last save.
+  bool has_lost_commit_ = false;  // On disk only: the last one was not saved.
+  bool is_half_restored_ = false;
   std::uint32_t signals_served_ = 0;
-  Archive archive_;  // Last, since it may be saving the current checkpoint.
+  Archive archive_;  // Last, since it may be saving either checkpoint.
 };
 
 }  // namespace bulkhead::kit

@@ -250,6 +250,8 @@ void release_runtime() {
 void keep_runtime_until_exit() { lifetime.is_kept_until_exit = true; }
 bool runtime_is_up() { return lifetime.running != nullptr; }
 Group& job_group() { return *runtime().job_group; }
+// Spawned jobs, and tools that a rank starts, inherit the setting.
+int job_spares() { return job().spawned || job().size == 1 ? 0 : settings().spares; }
 Group& self_group() { return *runtime().self_group; }
 
 ContextRange well_known_range(WellKnownContext which) {

@@ -17,6 +17,8 @@ bool runtime_is_up();
 
 // The ranks of this job, and the caller alone.
 Group& job_group();
+// How many of its last ranks are to stay out of MPI_COMM_WORLD.
+int job_spares();
 Group& self_group();
 
 // Each client has its own block of context ids, the same on all ranks without a word.

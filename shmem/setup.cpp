@@ -127,6 +127,7 @@ void describe_memory(const Instance& instance) {
 
 Status start_up(Call call, int thread_level) {
   BULKHEAD_TRY(acquire_runtime(thread_level == SHMEM_THREAD_MULTIPLE));
+  if (job_spares() > 0) return fail(MPI_ERR_OTHER, "OpenSHMEM cannot run in a job with spares");
   if (thread_level == SHMEM_THREAD_MULTIPLE) fix_gpu_marker();
   Ref<Communicator> world = Communicator::create(retain(job_group()), nullptr,
                                                  well_known_range(WellKnownContext::shmem_world));

@@ -39,6 +39,8 @@ executable('bulkhead-info', 'info.cpp', 'site_check.cpp',
   install_rpath: network_rpath,
   kwargs: tool + {'cpp_args': tool_arguments + ['-DBULKHEAD_HAS_UCX=@0@'.format(ucx.found().to_int()),
     '-DBULKHEAD_HAS_OFI=@0@'.format(libfabric.found().to_int())]})
+executable('bulkhead-checkpoint', checkpoint_command_sources,
+  dependencies: [internal], link_with: [core_config, core_base], kwargs: tool)
 executable('mpicc', 'compiler_wrapper.cpp',
   include_directories: include_directories('..'), kwargs: tool)
 foreach abi : ['mpich', 'ompi']

@@ -39,6 +39,23 @@ class ElfFile {
     return {};
   }
 
+  // The contents of the first section with that name, or nothing.
+  std::vector<char> section(const char* name) const {
+    const auto header = read<ElfW(Ehdr)>(0, 1);
+    if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return {};
+    const auto sections = read<ElfW(Shdr)>(header[0].e_shoff, header[0].e_shnum);
+    if (header[0].e_shstrndx >= sections.size()) return {};
+    const auto& strings = sections[header[0].e_shstrndx];
+    std::vector<char> names = read<char>(strings.sh_offset, strings.sh_size);
+    names.push_back('\0');
+    for (const auto& each : sections) {
+      if (each.sh_name < names.size() && std::strcmp(&names[each.sh_name], name) == 0) {
+        return read<char>(each.sh_offset, each.sh_size);
+      }
+    }
+    return {};
+  }
+
  private:
   // Empty unless all of it is there.
   template <class T>

@@ -106,6 +106,13 @@ class HandleTable {
 
   // Withdraws every handle of a kind that the user left behind.
   void withdraw_all(ObjectKind kind);
+  // Visits each object of that class to which the user holds a handle. `visit` may withdraw any.
+  template <class T, class Visit>
+  void for_each(Visit visit) const {
+    for (std::uint32_t index = Object::first_user_slot; index < used_; ++index) {
+      if (slots_[index].kind == T::object_kind) visit(static_cast<T&>(*slots_[index].object));
+    }
+  }
 
  private:
   friend struct HandleTableCopy;  // The simulator's, which gives each rank a table.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <type_traits>
 
 #include "core/config/settings.hpp"
 #include "core/config/words.hpp"
@@ -53,14 +52,18 @@ std::string integer(std::string_view value, Settings& into) {
 }
 
 // Stores the word's position in `words`, a text such as "half strict off".
-template <auto field, const char* words>
-std::string choice(std::string_view value, Settings& into) {
+template <class Field>
+std::string store_choice(Field& field, const char* words, std::string_view value) {
   const Words choices = split(words, " ");
   const auto found = std::find(choices.begin(), choices.end(), lowered(value));
   if (found == choices.end()) return refuse(value, advice(value, choices));
-  using Field = std::remove_reference_t<decltype(into.*field)>;
-  into.*field = static_cast<Field>(found - choices.begin());
+  field = static_cast<Field>(found - choices.begin());
   return "";
+}
+
+template <auto field, const char* words>
+std::string choice(std::string_view value, Settings& into) {
+  return store_choice(into.*field, words, value);
 }
 
 }  // namespace bulkhead::setting_kind

@@ -9,6 +9,7 @@
 #include "core/base/clock.hpp"
 #include "core/base/status.hpp"
 #include "core/config/algorithm_names.hpp"
+#include "core/config/recovery_options.hpp"
 #include "core/config/transport_table.hpp"
 
 namespace bulkhead {
@@ -54,7 +55,8 @@ struct Settings {
   Choice ucx_remote_memory{};
   Choice ofi_remote_memory{};
   std::string name_directory;
-  bool resumes_finished{};
+  int spares{};
+  RecoveryOptions recovery;
   std::string c_compiler;
   std::string cxx_compiler;
   std::string fortran_compiler;

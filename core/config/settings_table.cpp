@@ -1,3 +1,4 @@
+#include "core/config/recovery_kinds.hpp"
 #include "core/config/setting_kinds.hpp"
 #include "core/config/trace_topics.hpp"
 
@@ -6,7 +7,6 @@ namespace setting_kind {
 namespace {
 
 constexpr char quorum_words[] = "half strict off auto";
-constexpr char resume_words[] = "unfinished always";
 constexpr char choice_words[] = "auto on off";
 constexpr char failure_words[] = "auto continue abort";
 
@@ -195,9 +195,64 @@ constexpr Setting rows[] = {
     {"BULKHEAD_NAME_DIRECTORY", "~/.cache/bulkhead/names",
      "Where MPI_Publish_name keeps names. Jobs that share it see one another's.",
      text<&Settings::name_directory>},
+    {"BULKHEAD_SPARES", "0",
+     "How many of the job's ranks, the last ones, wait outside MPI_COMM_WORLD to replace dead "
+     "ones.",
+     integer<&Settings::spares, 0, 1000000>},
+    {"BULKHEAD_RECOVERY_WITHOUT_SPARES", "error",
+     "What a repair does when it lacks spares: error, or shrink to leave the dead out.",
+     kit_choice<&RecoveryOptions::shrinks, without_spares_words>},
+    {"BULKHEAD_RECOVERY_SPAWN_LIMIT", "0",
+     "How many replacements may be spawned over the whole job, once no spare is left.",
+     kit_integer<&RecoveryOptions::spawn_limit, 0, 1000000>},
+    {"BULKHEAD_RECOVERY_DEATH_AFTER_END", "error",
+     "Whether a death after the recovery kit's end spoils the exit status: error or ignore.",
+     kit_choice<&RecoveryOptions::ignores_late_deaths, late_death_words>},
+    {"BULKHEAD_RECOVERY_MEMORY", "copies",
+     "How checkpoints in memory outlive a death: copies or parity. With none they are on disk "
+     "only.",
+     kit_choice<&RecoveryOptions::memory, memory_words>},
+    {"BULKHEAD_RECOVERY_COPIES", "1",
+     "Copies of each rank's checkpoint besides its own, or the deaths that a parity group "
+     "outlives.",
+     kit_integer<&RecoveryOptions::copies, 0, 16>},
+    {"BULKHEAD_RECOVERY_PARITY_GROUP", "8", "The most ranks in a parity group.",
+     kit_integer<&RecoveryOptions::parity_group, 2, 64>},
+    {"BULKHEAD_RECOVERY_COMMIT_INTERVAL", "auto",
+     "The time after which a commit is due. auto takes it from a commit's cost and the time "
+     "between failures.",
+     commit_interval},
+    {"BULKHEAD_RECOVERY_TIME_BETWEEN_FAILURES", "24h",
+     "The mean time between the failures of a job of this size.", time_between_failures},
+    {"BULKHEAD_RECOVERY_DIRECTORY", "", "A directory for checkpoints, which all ranks share.",
+     kit_text<&RecoveryOptions::directory>},
+    {"BULKHEAD_RECOVERY_LOCAL_DIRECTORY", "",
+     "A directory on each node's own disk, for the checkpoints that do not go to the shared one.",
+     kit_text<&RecoveryOptions::local_directory>},
+    {"BULKHEAD_RECOVERY_NAME", "",
+     "Names the computation to which checkpoints belong. By default its command does.",
+     kit_text<&RecoveryOptions::name>},
     {"BULKHEAD_RECOVERY_RESUME", "unfinished",
      "Which runs the recovery kit resumes from disk: unfinished, or always for finished ones too.",
-     choice<&Settings::resumes_finished, resume_words>},
+     kit_choice<&RecoveryOptions::resumes_finished, resume_words>},
+    {"BULKHEAD_RECOVERY_RESUME_VERSION", "newest", "The version to resume from disk, or newest.",
+     kit_integer<&RecoveryOptions::resume_version, 1, INT64_MAX, newest_word>},
+    {"BULKHEAD_RECOVERY_KEEP", "2", "How many of a run's checkpoints stay on disk, or all.",
+     kit_integer<&RecoveryOptions::keep, 1, 1000000, all_word>},
+    {"BULKHEAD_RECOVERY_DISK_INTERVAL", "auto",
+     "Every Nth version goes to the shared directory. auto is 1, or 10 beside a local directory.",
+     kit_integer<&RecoveryOptions::disk_interval, 1, INT32_MAX, auto_word>},
+    {"BULKHEAD_RECOVERY_DISK_FILES", "auto",
+     "The number of data files of a checkpoint. auto is one for each machine, up to 64.",
+     kit_integer<&RecoveryOptions::disk_files, 1, 1000000, auto_word>},
+    {"BULKHEAD_RECOVERY_DISK_SIGNAL", "none",
+     "A signal after which the next commit goes to the shared directory: USR1, USR2, TERM, INT, "
+     "HUP, URG or XCPU.",
+     disk_signal},
+    {"BULKHEAD_RECOVERY_DISK_WAIT", "auto",
+     "on: a commit waits for its write to disk, and fails with it. off: the write overlaps with "
+     "computing. auto: it waits only after MPIX_Recovery_begin, and does not fail.",
+     kit_choice<&RecoveryOptions::disk_wait, choice_words>},
     {"BULKHEAD_CC", "cc", "The compiler that mpicc and oshcc run.", text<&Settings::c_compiler>},
     {"BULKHEAD_CXX", "c++", "The compiler that mpicxx and oshcxx run.",
      text<&Settings::cxx_compiler>},

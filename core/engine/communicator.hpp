@@ -57,6 +57,8 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   bool revoked() const { return revoked_; }
   // Ends all pending and later communication here, and tells the components, which spread it.
   void revoke();
+  // For one that no other process has, although its group says so.
+  void revoke_silently() { revoked_ = true; }
 
   // In either group.
   bool has_member(const Peer& peer) const;
@@ -104,6 +106,10 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   Reach reach() const override {
     return {aborted_with ? aborted_with.get() : local_.get(), remote_.get()};
   }
+
+  // Constructors pass it on, so that the recovery kit finds what was made from its communicator.
+  static constexpr std::uint32_t no_lineage = 0, world_lineage = 1;
+  std::uint32_t lineage = no_lineage;
 
   // For the failure handler.
   void note_death(const Peer& peer) { failed_count_ += has_member(peer); }

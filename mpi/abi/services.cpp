@@ -187,6 +187,11 @@ bool is_device_memory(const void* address) {
   return gpu::is_device_memory(address);
 }
 
+bool is_request(int handle) {
+  const EngineLock lock;
+  return handles.find<Request>(handle) != nullptr;
+}
+
 foreign::LatePlace* late_place() {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local foreign::LatePlace place{};
   return &place;
@@ -202,4 +207,5 @@ constinit const bulkhead::foreign::Services bulkhead_services{bulkhead::create_c
                                                               bulkhead::make_progress,
                                                               bulkhead::abandon_collective,
                                                               bulkhead::late_place,
-                                                              bulkhead::is_device_memory};
+                                                              bulkhead::is_device_memory,
+                                                              bulkhead::is_request};

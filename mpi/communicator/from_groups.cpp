@@ -5,6 +5,7 @@
 #include "collectives/derive.hpp"
 #include "core/base/bytes.hpp"
 #include "core/base/memory.hpp"
+#include "mpi/entry/recovery_hooks.hpp"
 
 namespace bulkhead {
 namespace {
@@ -19,7 +20,8 @@ void tell_other_members(const SetupEnvelope& envelope, const ContextRange& range
 
 Status make_and_vote(Group& local, Group* remote, ContextRange range, const SetupEnvelope& envelope,
                      NewCommunicator handle, const CommunicatorOptions& options) {
-  const Ref<Communicator> parent = retain(envelope.parent);
+  const Ref<Communicator> parent =
+      retain(envelope.parent ? envelope.parent : envelope.adoptive_parent);
   const auto create = [&] { return Communicator::create(retain(local), retain(remote), range); };
   Ref<Communicator> made;
   try {
@@ -42,6 +44,10 @@ Status construct_from_groups(Group& local, Group* remote, SetupEnvelope envelope
                              NewCommunicator handle, const CommunicatorOptions& options) {
   envelope.groups = {&local, remote};
   if (remote && !comes_first(local, *remote)) envelope.groups = {remote, &local};
+  // A repair must end this call too, and free its result.
+  if (!envelope.parent && recovery_hooks && (remote || local.size() > 1)) {
+    envelope.adoptive_parent = recovery_hooks->communicator_of_run();
+  }
   BULKHEAD_TRY(envelope.check());
   Peer& root = envelope.groups[0]->peer(0);
   ContextRange range;

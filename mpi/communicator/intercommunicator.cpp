@@ -220,6 +220,7 @@ Status intercomm_create(Communicator& local_comm, int local_leader, Communicator
   Result<Ref<Communicator>> made =
       join_groups(local_comm, local_leader, peer_comm, remote_leader, tag);
   if (!made) return made.status();
+  (*made)->lineage = local_comm.lineage;
   const Ref<Communicator> bridge = retain(local_comm.rank() == local_leader ? peer_comm : nullptr);
   return finish_constructor(made->get(), *made, newintercomm, {.handler = &local_comm.handler()},
                             {&local_comm, bridge.get()});

@@ -1,5 +1,6 @@
 #include "mpi/entry/checks.hpp"
 
+#include "mpi/entry/recovery_hooks.hpp"
 #include "mpi/entry/views.hpp"
 
 namespace bulkhead {
@@ -44,7 +45,24 @@ const char* why_not_initialized() {
                                         : "MPI_Init has not been called";
 }
 
+bool was_freed_by_repair(const void* handle) {
+  return recovery_hooks && recovery_hooks->has_freed(handle_value(handle));
+}
+
 }  // namespace
+
+// Its owner, such as a destructor, cannot know that a repair has been quicker.
+Status bad_held_handle(ObjectKind kind, const char* name, void* place) {
+  AnyHandle& handle = *static_cast<AnyHandle*>(place);
+  const std::string_view call = this_thread.call;
+  const bool frees =
+      call.ends_with("_free") || call == "MPI_File_close" || call == "MPI_Comm_disconnect";
+  if (!(frees || call == "MPI_Cancel") || !was_freed_by_repair(handle)) {
+    return bad_handle(kind, name, handle);
+  }
+  if (frees) handle = null_handle(kind);
+  return {};
+}
 
 Status bad_handle(ObjectKind kind, const char* name, const void* handle) {
   const auto [noun, error] = facts_of(kind);
@@ -55,6 +73,10 @@ Status bad_handle(ObjectKind kind, const char* name, const void* handle) {
     return fail(error, "%s", why_not_initialized());
   }
   if (handle == null_handle(kind)) return fail(error, "%s is the null %s", name, noun);
+  if (was_freed_by_repair(handle)) {
+    return fail(error, "%s is a %s that a repair has freed. Make it again after each repair", name,
+                noun);
+  }
   return fail(error, "%s (%#lx) is no %s: it was freed, never made, or is of another kind", name,
               static_cast<unsigned long>(handle_value(handle)), noun);
 }

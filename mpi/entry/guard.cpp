@@ -7,6 +7,7 @@
 #include "core/engine/communicator.hpp"
 #include "mpi/entry/error_classes.hpp"
 #include "mpi/entry/globals.hpp"
+#include "mpi/entry/recovery_hooks.hpp"
 #include "mpi/entry/views.hpp"
 #include "runtime/abort.hpp"
 
@@ -40,6 +41,9 @@ const ErrorScope* scope_without_object() {
 
 entry::HandlerCall apply(const char* call, const ErrorHandler& handler, ObjectKind kind,
                          const ErrorScope* scope, int code) {
+  if (recovery_hooks) {
+    if (const auto instead = recovery_hooks->intercept(call, scope, code)) return *instead;
+  }
   const char* cause = take_cause(code);
   const Action action = handler.behaviour.action;
   if (action == Action::fatal || action == Action::abort) {

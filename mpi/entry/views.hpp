@@ -59,6 +59,8 @@ inline const void* null_handle(ObjectKind kind) {
 }
 
 [[gnu::cold]] Status bad_handle(ObjectKind kind, const char* name, const void* handle);
+// The same for one at `place`. It is a success if the call is to free what a repair has freed.
+[[gnu::cold]] Status bad_held_handle(ObjectKind kind, const char* name, void* place);
 
 // Any of the handle types, which are all pointers.
 using AnyHandle [[gnu::may_alias]] = const void*;

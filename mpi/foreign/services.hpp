@@ -53,6 +53,9 @@ struct Services {
 
   // Whether the address is in a GPU's memory that the CPU cannot touch.
   bool (*is_device_memory)(const void* address);
+
+  // Whether that native handle still names a request.
+  bool (*is_request)(int handle);
 };
 
 }  // namespace bulkhead::foreign

@@ -84,6 +84,10 @@ bool abandon_pending(int request) {
   return !is_active;
 }
 
+void forget_pending_unless(bool (*is_request)(int handle)) {
+  visit_pending([&](Pending& pending) { return !is_request(pending.request); });
+}
+
 bool watch_pending(const int* requests, int count) {
   bool found = false;
   visit_pending([&](Pending& pending) {

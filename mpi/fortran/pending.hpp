@@ -59,6 +59,9 @@ void restart_pending(const int* requests, int count);
 // Before MPI_Request_free. False if a result is still to come.
 bool abandon_pending(int request);
 
+// Drops those whose request is gone.
+void forget_pending_unless(bool (*is_request)(int handle));
+
 // What a wait or test reported. A null stands for an argument that the call lacks.
 struct Outcome {
   int code;

@@ -112,6 +112,9 @@ def procedure_argument(call: Call, name: str, function: str) -> Argument:
         value = f"{found[2].lower()}_attribute<MPI_{owner}>"
     elif call.name == "Grequest_start":
         value = name.removesuffix("_fn") + "_request"
+    elif function.startswith("MPIX_Recovery"):  # Two arguments: the procedure is the extra state.
+        runner = "memory" if "memory" in function else "recovery"
+        value = f"run_{runner}_procedure, reinterpret_cast<void*>({name})"
     elif "extent" in function:
         value = "file_extent"
     elif "conversion" in function:
@@ -208,7 +211,8 @@ def lacks_command_line(call: Call) -> bool:
 
 
 def arguments(call: Call, large: bool) -> list[Argument]:
-    absent = ("argc", "argv") if lacks_command_line(call) else ()
+    absent = ["argc", "argv"] * lacks_command_line(call)
+    absent += ["extra_state"] * call.name.startswith("Recovery_")
     return [argument(call, parameter, large) for parameter in call.parameters
             if parameter.kind.c_type and parameter.kind.body_type and parameter.name not in absent]
 

@@ -34,7 +34,10 @@ def signatures() -> dict[str, list[str]]:
             listed[f"{kind}_delete_attr_function"] = [
                 f"{handle} {'datatype' if kind == 'Type' else word}", key,
                 "integer(8) attribute_val", STATE, IERROR]
-    return {"MPI_" + name: parameters for name, parameters in listed.items()}
+    return {"MPI_" + name: parameters for name, parameters in listed.items()} | {
+        "MPIX_Recovery_function": [],
+        "MPIX_Recovery_memory_function": [
+            "integer id", "logical resizes", "integer(8) count", "type(c_ptr) buf"]}
 
 
 def interface_of(callback: str) -> str:

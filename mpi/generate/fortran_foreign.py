@@ -10,6 +10,7 @@ def in_module(module: str, name: str) -> str:
 
 class ForeignNames(Names):
     header = "mpi/fortran/module_procedures.hpp"
+    headers = ["buffers", "callbacks", "strings"]
     has_interoperable_entries = False
     synonyms = {"MPI_LONG_LONG_INT": "MPI_LONG_LONG", "MPI_C_COMPLEX": "MPI_C_FLOAT_COMPLEX"}
 

@@ -134,7 +134,7 @@ def interface(call: Call, procedure: str, large: bool, modern: bool) -> list[str
         lines.append(f"integer{', optional' * modern} :: ierror")
     lines += [f"{RESULTS[call.returns]} :: {procedure}"] if call.returns else []
     # Importing everything into each interface would take gfortran many times as long.
-    if needed := sorted(set(re.findall(r"\((MPI_\w+)\)", " ".join(lines)))):
+    if needed := sorted(set(re.findall(r"\((MPIX?_\w+)\)", " ".join(lines)))):
         lines.insert(0, f"import :: {', '.join(needed)}")
     if any(POINTER in line for line in lines):
         lines.insert(0, "use, intrinsic :: iso_c_binding, only: c_ptr")

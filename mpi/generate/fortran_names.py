@@ -15,7 +15,7 @@ class Names:
     """Bulkhead's own, which are the standard's."""
 
     header = "mpi/fortran/procedures.hpp"
-    headers = ["buffers", "callbacks", "strings"]
+    headers = ["buffers", "callbacks", "recovery", "strings"]
     has_interoperable_entries = True
     has_descriptors = True  # For the choice buffers of mpi_f08.
     adapts_callbacks = False  # Those without an extra state, if C's handles are not Fortran's.

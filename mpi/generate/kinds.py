@@ -65,8 +65,9 @@ def handle_kinds(name: str, handle: Handle) -> dict[str, Kind]:
 
     def lookup(value: str, may_be_null: bool = False) -> str:
         excuse = f" && {value} != $null" if may_be_null else ""
+        refusal = "bad_handle" if value == "$" else "bad_held_handle"
         return (f"auto* $_ = find_object<{cpp}>({value});\n"
-                f'if (!$_{excuse}) return bad_handle({cpp}::object_kind, "$", {value});\n')
+                f'if (!$_{excuse}) return {refusal}({cpp}::object_kind, "$", $);\n')
 
     base = Kind(c_type, "", handle=name, family=c_type.removeprefix("MPI_"), stage=OBJECTS)
     pointer = replace(base, c_type=f"{c_type}*")
@@ -143,6 +144,7 @@ KINDS = {
 
     "int_out": Kind("int*", "int&", before=POINTER, argument="*$"),
     "int_inout": Kind("int*", "int&", before=POINTER, argument="*$"),
+    "kept_count": Kind("int*", "void*", "MPI_Count*", before=POINTER),
     "flag_out": Kind("int*", "bool&", before=POINTER + "bool $_ = false;\n", argument="$_",
                      always_after=STORE),
     "count_out": result("int", STORE_OR_UNDEFINED, "MPI_Count"),

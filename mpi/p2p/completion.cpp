@@ -6,6 +6,7 @@
 #include "core/p2p/receive.hpp"
 #include "core/p2p/send.hpp"
 #include "mpi/entry/entry.hpp"
+#include "mpi/entry/recovery_hooks.hpp"
 #include "mpi/p2p/failures.hpp"
 
 namespace bulkhead {
@@ -92,8 +93,16 @@ class Collector {
 
   bool failed() const { return !first_failure_.ok(); }
   Status raise() const { return raise_on(scope_.get(), first_failure_); }
-  Status raise_for_array() const {
-    return failed() ? raise_in_status(scope_.get(), first_failure_) : Status{};
+  Status raise_for_array(StatusOut statuses) const {
+    if (!failed()) return {};
+    // Without statuses, a program that uses the recovery kit could not tell that a repair will
+    // help.
+    const int code = first_failure_.code;
+    if (statuses.ignored() && (code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_REVOKED) &&
+        recovery_hooks && recovery_hooks->repairs(scope_.get())) {
+      return raise();
+    }
+    return raise_in_status(scope_.get(), first_failure_);
   }
 
  private:
@@ -211,7 +220,7 @@ Status take_all(Use use, Handles<Request> requests, bool& flag, StatusOut status
                                                    : MPI_ERR_PENDING);
     }
   }
-  return collector.raise_for_array();
+  return collector.raise_for_array(statuses);
 }
 
 Status take_some(Use use, Handles<Request> requests, int& count, std::span<int> indices,
@@ -224,7 +233,7 @@ Status take_some(Use use, Handles<Request> requests, int& count, std::span<int> 
     collector.take_into(request, statuses, count);
     indices[count++] = static_cast<int>(index);
   }
-  return collector.raise_for_array();
+  return collector.raise_for_array(statuses);
 }
 
 // A send that a link holds back has not left until someone completes it.

@@ -1,4 +1,6 @@
 // The world model: MPI_Init to MPI_Finalize.
+#include "mpi/process/world.hpp"
+
 #include <pthread.h>
 #include <unistd.h>
 
@@ -6,6 +8,7 @@
 
 #include "core/base/memory.hpp"
 #include "mpi/entry/entry.hpp"
+#include "mpi/entry/recovery_hooks.hpp"
 #include "mpi/environment/attributes.hpp"
 #include "mpi/environment/clients.hpp"
 #include "mpi/environment/machine.hpp"
@@ -32,12 +35,13 @@ void make_world(int thread_level) {
   const ReserveScope reserve;  // The other ranks count on this one now.
   Info& environment = *find_object<Info>(MPI_INFO_ENV);
   describe_start(environment);
-  environment.set("maxprocs", std::to_string(job_group().size()));
+  environment.set("maxprocs", std::to_string(job_group().size() - job_spares()));
   environment.set("thread_level", thread_level_name(thread_level));
   auto world = Communicator::create(retain(job_group()), nullptr,
                                     well_known_range(WellKnownContext::mpi_world));
   auto alone = Communicator::create(retain(self_group()), nullptr,
                                     well_known_range(WellKnownContext::mpi_self));
+  world->lineage = Communicator::world_lineage;
   install_predefined(std::move(world), MPI_COMM_WORLD);
   install_predefined(std::move(alone), MPI_COMM_SELF);
 }
@@ -51,8 +55,23 @@ Status check_world_is_open() {
 }  // namespace
 
 namespace api {
-
 Status finalize();
+}
+
+Communicator* find_world() { return find_object<Communicator>(MPI_COMM_WORLD); }
+
+void replace_world(Ref<Communicator> successor) {
+  static_cast<void>(successor->set_handler(find_world()->handler()));
+  retire_predefined(MPI_COMM_WORLD);
+  handles.predefine(*successor.release(), static_cast<int>(handle_value(MPI_COMM_WORLD)));
+}
+
+Status exit_unneeded() {
+  BULKHEAD_TRY(api::finalize());
+  _exit(0);
+}
+
+namespace api {
 
 Status init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided) {
   if (process_globals.world_phase == WorldPhase::finalized) {
@@ -68,10 +87,12 @@ Status init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided)
   provided = process_globals.thread_level = required;
   process_globals.main_thread = pthread_self();
   process_globals.world_phase = WorldPhase::initialized;
-  if (connect_to_parents(*find_object<Communicator>(MPI_COMM_WORLD))) return {};
+  if (job_spares() > 0) {
+    Result<bool> is_needed = recovery_hooks->hold_spares_back(job_spares());
+    return !is_needed || *is_needed ? is_needed.status() : exit_unneeded();
+  }
   // A fatal error here would end the parents too, who have had an error of their own and may go on.
-  BULKHEAD_TRY(finalize());
-  _exit(0);
+  return connect_to_parents(*find_world()) ? Status{} : exit_unneeded();
 }
 
 Status init(int* argc, char*** argv) {
@@ -84,6 +105,7 @@ Status finalize() {
   if (process_globals.world_phase == WorldPhase::finalizing) {
     return fail(MPI_ERR_OTHER, "MPI_Finalize is already in progress");
   }
+  if (recovery_hooks) BULKHEAD_TRY(recovery_hooks->before_finalize());
   process_globals.world_phase = WorldPhase::finalizing;
   for (MPI_Comm handle : {MPI_COMM_SELF, MPI_COMM_WORLD}) {
     const Status deleted = delete_attributes(*find_object<Communicator>(handle));

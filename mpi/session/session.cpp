@@ -5,6 +5,7 @@
 #include "mpi/entry/entry.hpp"
 #include "mpi/environment/clients.hpp"
 #include "mpi/environment/error_handlers.hpp"
+#include "mpi/process/world.hpp"
 #include "runtime/runtime.hpp"
 
 namespace bulkhead {
@@ -14,7 +15,8 @@ struct ProcessSet {
   const char* name;
   Group& (*group)();
 };
-constexpr ProcessSet process_sets[] = {{"mpi://WORLD", job_group}, {"mpi://SELF", self_group}};
+Group& world_group() { return find_world() ? find_world()->group() : job_group(); }
+constexpr ProcessSet process_sets[] = {{"mpi://WORLD", world_group}, {"mpi://SELF", self_group}};
 constexpr int process_set_count = std::size(process_sets);
 
 Result<Group*> find_process_set(const char* name) {
@@ -47,7 +49,9 @@ Status session_init(const Info& info, ErrorHandler& errhandler, Ref<Session>& se
   // Whatever each session asks for, different threads may use different sessions at once.
   BULKHEAD_TRY(open_client(MPI_THREAD_MULTIPLE));
   keep_runtime_until_exit();
-  return {};
+  if (job_spares() == 0 || find_world()) return {};
+  close_client();
+  return fail(MPI_ERR_OTHER, "spares wait in MPI_Init, so a job that has them must call it first");
 }
 
 Status session_finalize(Held<Session> session) {

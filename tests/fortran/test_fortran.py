@@ -142,3 +142,13 @@ def test_8_byte_integers_never_reach_the_library(bulkhead, build, tmp_path, inte
     source.write_text("".join(f"      {line}\n" for line in lines))
     done = bulkhead.run(bulkhead.prefix / "bin/mpifort", "-fsyntax-only", "-Werror", flag, source)
     assert (done.returncode == 0) == builds, done.stderr
+
+
+@pytest.mark.parametrize("interface", ["use mpi_f08\ntype(MPI_Request) :: request",
+                                       "use mpi\ninteger :: request"], ids=["mpi_f08", "mpi"])
+def test_recovery_run(bulkhead, build, tmp_path, interface):
+    (tmp_path / "interface.inc").write_text(interface + "\n")
+    source = (TESTS / "fortran/run.f90").read_text()
+    # Only mpi_f08 takes a section in a nonblocking call.
+    (tmp_path / "run.f90").write_text(source if "f08" in interface else source.replace("(::2)", ""))
+    run(bulkhead, build(tmp_path / "run.f90", flags=["-O", "-I", tmp_path]))

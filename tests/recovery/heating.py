@@ -18,3 +18,12 @@ def versions(directory):
     """Of the whole checkpoints, in the order of their making."""
     folders = [path.parent for path in directory.glob("*/manifest")]
     return [version_of(each) for each in sorted(folders, key=lambda f: int(f.name.split("-")[1]))]
+
+
+def crc64(data):
+    crc = 2**64 - 1
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (crc & 1) * 0xC96C5795D7870F42
+    return crc ^ 2**64 - 1

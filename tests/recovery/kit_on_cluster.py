@@ -1,10 +1,11 @@
-"""The heat example under real Slurm, on test hosts. ci/recovery runs these."""
+"""The kit's examples under real Slurm, on test hosts. ci/recovery runs these."""
 import json
 import re
 
 import pytest
 
 from heating import checksum, versions
+from porting import EXAMPLES, Example
 from slurm_scripts import run_on_cluster
 
 # Rank 2 stops, and says so, at the moment for the power cut. srun does not return after that.
@@ -16,6 +17,25 @@ kill-node n2
 await grep '^checksum' log
 [[ $launch == srun* ]] || wait $!
 await test -s r.json
+"""
+
+# The same for a program that knows nothing of its spares. n1 and n2 work, and n3 has the spares.
+LOSE_A_NODE_OF_A_PORT = """
+export BULKHEAD_INJECT=delay:rank=$victim,call=MPIX_Recovery_commit_if_due,nth=35,for=200s
+export BULKHEAD_RECOVERY_COMMIT_INTERVAL=0 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
+$launch $program 60 out &>log &
+await grep "delay:rank=$victim" log
+kill-node $node
+await grep '^checksum' log
+[[ $launch == *srun* ]] || wait $!
+"""
+
+# Every process dies with the node, and the next job has only the other nodes' own disks.
+RESUME_FROM_THE_NODES = """
+export BULKHEAD_RECOVERY_DIRECTORY=saved BULKHEAD_RECOVERY_LOCAL_DIRECTORY=/dev/shm/local OWN=1
+export BULKHEAD_RECOVERY_DISK_INTERVAL=2
+STOP=3 srun --mpi=pmix -w n1,n2 -N2 -n4 $grid
+srun --mpi=pmix -w n2,n3 -N2 -n4 $grid
 """
 
 # The job stalls in its first write to disk until Slurm's warning comes, and pauses for good a few
@@ -68,6 +88,27 @@ def test_one_copy_survives_the_loss_of_a_node(bulkhead, heat, tmp_path, launch):
     assert expected in output and "resuming from step 200" in output, output
     deaths = json.loads((tmp_path / "r.json").read_text())["deaths"]
     assert sorted((death["rank"], death["host"]) for death in deaths) == [(2, "n2"), (3, "n2")]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("launch, victim, node, memory", [
+    ("salloc -Q --no-kill -N3 --ntasks-per-node=2 mpiexec --spares 2 --spare-nodes 1", 2, "n2",
+     "parity"),
+    ("env BULKHEAD_SPARES=2 srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N3 "
+     "--ntasks-per-node=2", 2, "n2", "copies")], ids=["mpiexec", "srun"])
+def test_a_port_survives_the_loss_of_a_node(bulkhead, tmp_path, name, launch, victim, node, memory):
+    example = Example(bulkhead, name, tmp_path, True)
+    (tmp_path / "out").unlink()
+    said = run_on_cluster(bulkhead, tmp_path, 3, LOSE_A_NODE_OF_A_PORT, program=example.program,
+                          launch=launch, victim=victim, node=node, BULKHEAD_RECOVERY_MEMORY=memory)
+    _, line, output = example.expected
+    assert line in said and (tmp_path / "out").read_text() == output, said
+
+
+def test_the_local_level_outlives_a_node(bulkhead, tmp_path):
+    said = run_on_cluster(bulkhead, tmp_path, 3, RESUME_FROM_THE_NODES,
+                          grid=bulkhead.compile("tests/recovery/grid.c"))
+    assert re.findall(r"restored (\d)", said) == ["0", "3"]
 
 
 def test_a_warning_forces_a_checkpoint_and_the_requeued_job_resumes(bulkhead, heat, bad_disk,

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import TESTS
-from heating import checksum, version_of, versions
+from heating import checksum, crc64, version_of, versions
 
 # With --directory, these save versions 10, 20 and 30 on disk.
 LONG = ["--side", 6, "--steps", 3050]
@@ -39,15 +39,6 @@ def test_resumes_from_a_stored_checkpoint(bulkhead, heat, long_checksum, stored)
     assert versions(stored) == [20, 30]
 
 
-def crc64(data):
-    crc = 2**64 - 1
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ (crc & 1) * 0xC96C5795D7870F42
-    return crc ^ 2**64 - 1
-
-
 def test_stored_files_are_as_documented(stored):
     assert crc64(b"123456789") == 0x995DC9BBDF1939FA
     path, = stored.glob("checkpoint-2-20-*/rank-1")
@@ -65,7 +56,7 @@ def test_stored_files_are_as_documented(stored):
     ("rank-0", lambda data: data[:12] + b"\1" + data[13:], "another checkpoint or rank"),
     ("rank-1", lambda data: b"", "too short"),
     ("manifest", lambda data: b"some other program's file " * 9, "not a checkpoint file"),
-    ("manifest", lambda data: data[:8] + b"\2" + data[9:], "does not know"),
+    ("manifest", lambda data: data[:8] + b"\3" + data[9:], "does not know"),
 ])
 def test_names_damage_and_falls_back(bulkhead, heat, long_checksum, stored, name, damage,
                                      complaint):
@@ -113,7 +104,7 @@ def test_the_newest_is_the_last_written_whatever_its_version(saver, tmp_path):
 
 def test_a_refused_checkpoint_is_not_kept_as_the_fallback(saver, tmp_path):
     assert saver("error", 2).returncode == 0
-    next(tmp_path.glob("checkpoint-2-*/rank-1")).write_text("spoilt")
+    next(tmp_path.glob("checkpoint-2-*/data-0")).write_text("spoilt")
     assert saver("error", 1, "restore").stdout.split() == ["1:1"] * 2
     assert versions(tmp_path) == [1, 2] and not list(tmp_path.glob("checkpoint-2-*"))
 
@@ -128,8 +119,8 @@ cp -r disk/checkpoint-* after
 
 
 @pytest.mark.parametrize("free_pages", [0, 1, 2], ids=["no-file", "one-rank", "no-manifest"])
-def test_a_full_disk_leaves_the_last_checkpoint_whole(bulkhead, heat, long_checksum, stored,
-                                                      tmp_path, free_pages):
+def test_a_full_disk_spoils_neither_the_job_nor_its_checkpoints(bulkhead, heat, long_checksum,
+                                                                stored, tmp_path, free_pages):
     if bulkhead.run("unshare", "-rm", "true").returncode != 0:
         pytest.skip("a small file system needs root or user namespaces")
     for name in ("disk", "after"):
@@ -137,10 +128,10 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(bulkhead, heat, long_check
     done = bulkhead.run("unshare", "-rm", "bash", "-ec", FILL_A_DISK, "-",
                         free_pages * os.sysconf("SC_PAGESIZE"), bulkhead.prefix / "bin/mpiexec",
                         "-n", 2, heat, *LONG, "--directory", "disk", cwd=tmp_path)
-    assert done.stdout == "status 1\n", done.stderr
-    assert re.search(f"{'manifest' if free_pages == 2 else 'rank-.'}: No space left", done.stderr)
+    assert checksum(done) == long_checksum and "The job goes on" in done.stderr
+    assert re.search(f"{'manifest' if free_pages == 2 else 'data-0'}: No space left", done.stderr)
     assert sorted(os.listdir(tmp_path / "after")) == sorted(os.listdir(stored))
-    done = on_disk(bulkhead, heat, tmp_path / "after")
+    done = on_disk(bulkhead, heat, tmp_path / "after", "-x", "BULKHEAD_RECOVERY_RESUME=always")
     assert checksum(done) == long_checksum and "from step 2000" in done.stderr
 
 
@@ -148,7 +139,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(bulkhead, heat, long_check
 def test_a_failed_flush_is_a_failed_write(bulkhead, heat, stored, number, text):
     bad_disk = bulkhead.compile("tests/recovery/bad_disk.c", "-shared", "-fPIC")
     done = on_disk(bulkhead, heat, stored, "-x", f"LD_PRELOAD={bad_disk}",
-                   "-x", f"TEST_FSYNC_ERRNO={number}")
+                   "-x", f"TEST_FSYNC_ERRNO={number}", "-x", "BULKHEAD_RECOVERY_DISK_WAIT=on")
     assert done.returncode == 1 and text in done.stderr
     assert versions(stored) == [10, 20] and len(os.listdir(stored)) == 2
 

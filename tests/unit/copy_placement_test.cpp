@@ -25,6 +25,25 @@ int most_copies_kept(const std::vector<std::vector<int>>& holders) {
 
 }  // namespace
 
+TEST_CASE("a parity group has no more ranks on one machine than it can lose") {
+  for (const int losses : {1, 2, 3}) {
+    for (const std::vector<int>& sizes :
+         {std::vector{4, 4}, {2, 2, 2, 2, 2, 2, 2, 2, 2}, {5, 4, 3}}) {
+      const std::vector<int> machines = machines_of_sizes(sizes);
+      const std::vector<int> groups = bulkhead::kit::choose_parity_groups(machines, 8, losses);
+      std::multiset<std::pair<int, int>> places;
+      for (std::size_t rank = 0; rank < groups.size(); ++rank) {
+        CHECK(std::ranges::count(groups, groups[rank]) > losses);
+        CHECK(std::ranges::count(groups, groups[rank]) <= 8);
+        places.emplace(groups[rank], machines[rank]);
+      }
+      for (const auto& place : places) CHECK(places.count(place) <= std::size_t(losses));
+    }
+  }
+  CHECK(bulkhead::kit::choose_parity_groups(std::vector{0, -1, 0, 0}, 8, 1) ==
+        std::vector{0, -1, 0, 0});
+}
+
 TEST_CASE("copies of a checkpoint go to other ranks, and the first to another machine") {
   const std::vector<std::vector<int>> layouts = {
       {0}, {0, 0, 0, 0}, {0, 0, 1, 1}, {2, 1, 2, 1, 0}, {0, 0, 0, 0, 0, 3}, {0, 1, 1, 1, 2, 2, 3}};

@@ -80,9 +80,11 @@ void begin_report(Options& options) {
 }
 
 void check_restart_flags(const Options& options) {
-  if (options.restarts == 0 && (options.spare_nodes > 0 || options.min_ranks > 0)) {
-    throw Refusal{std::string(options.spare_nodes > 0 ? "--spare-nodes" : "--min-ranks") +
-                  " has no use without --restarts."};
+  if (options.restarts == 0 && options.spare_nodes > 0 && options.spares == 0) {
+    throw Refusal{"--spare-nodes has no use without --restarts or --spares."};
+  }
+  if (options.restarts == 0 && options.min_ranks > 0) {
+    throw Refusal{"--min-ranks has no use without --restarts."};
   }
   if (options.requeue_margin > 0 && !options.requeues) {
     throw Refusal{"--requeue-margin has no use without --requeue."};
@@ -117,6 +119,9 @@ int launch(Options options) {
   }
   warn_of_unknown_settings();
   const Settings common = checked_settings({});
+  if (common.spares > 0 && options.programs.size() > 1) {
+    throw Refusal{"a job of several programs cannot have spares, since a spare runs only one."};
+  }
   options.environment[deadline_variable] =
       options.timeout > 0 ? wall_time_after(options.timeout) : "";
   options.environment[hang_timeout_variable] =

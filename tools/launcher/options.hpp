@@ -41,6 +41,7 @@ struct Options {
   Nanoseconds failure_timeout = 0;  // From the settings.
   int restarts = 0;
   int restart = 0;  // The number of the attempt that these options are for.
+  int spares = 0;   // After `place_job` they are the last ranks of the one program.
   int spare_nodes = 0;
   int min_ranks = 0;  // 0: all of them.
   bool requeues = false;

@@ -178,7 +178,8 @@ void settle_ranks(Options& options, std::size_t index) {
     const bool has_own_slots = options.programs.size() == 1 || !program.hosts.empty();
     program.ranks = choose_soft_count(counts, has_own_slots ? slots : 0);
   } else if (program.ranks == 0) {
-    program.ranks = static_cast<int>(std::clamp<std::int64_t>(slots, 1, most_ranks + 1));
+    const int spares = options.spare_hosts.empty() ? options.spares : 0;
+    program.ranks = static_cast<int>(std::clamp<std::int64_t>(slots - spares, 1, most_ranks + 1));
   }
 }
 
@@ -265,6 +266,21 @@ void place_ranks(Options& options) {
   if (options.launcher == Launcher::srun) place_on_components(options);
 }
 
+// Spares go on the spare nodes if there are any, and otherwise after the other ranks.
+void place_ranks_and_spares(Options& options) {
+  options.set_for_all("BULKHEAD_SPARES", std::to_string(options.spares));
+  const bool are_apart = !options.spare_hosts.empty();
+  if (are_apart) place_ranks(options);
+  options.programs.back().ranks += options.spares;
+  if (!are_apart) return place_ranks(options);
+  Options in_turn = options;
+  in_turn.by_node = true;
+  for (std::string& name : RankDealer(in_turn).deal(options.spare_hosts, options.spares)) {
+    options.host_of_rank.push_back(std::move(name));
+  }
+  options.hosts = shares_of(options.host_of_rank);
+}
+
 }  // namespace
 
 void place_job(Options& options) {
@@ -276,7 +292,7 @@ void place_job(Options& options) {
   if (options.spare_nodes > 0) hold_spares_back(options);
   for (std::size_t index = 0; index < options.programs.size(); ++index)
     settle_ranks(options, index);
-  place_ranks(options);
+  options.spares > 0 ? place_ranks_and_spares(options) : place_ranks(options);
   if (has_choice && options.launcher == Launcher::srun) stand_in_for_srun(options);
   if (options.launcher == Launcher::srun) {
     options.slurm_plugin = SlurmPluginProbe("pmix").is_refused() ? "pmi2" : "pmix";

@@ -9,6 +9,7 @@ namespace bulkhead {
 RankDealer::RankDealer(const Options& options)
     : ranks_per_node_(options.ranks_per_node), by_node_(options.by_node) {
   note_limits(options.hosts);
+  note_limits(options.spare_hosts);
   for (const Program& program : options.programs) note_limits(program.hosts);
 }
 

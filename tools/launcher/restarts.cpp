@@ -8,6 +8,23 @@
 #include "tools/launcher/wording.hpp"
 
 namespace bulkhead {
+namespace {
+
+// No spare node is used up for the sake of spare ranks.
+void drop_lost_spares(Options& options, const std::set<std::string>& lost) {
+  std::vector<std::string>& hosts = options.host_of_rank;
+  if (options.spares == 0 || hosts.empty()) return;
+  const auto gone = std::remove_if(hosts.end() - options.spares, hosts.end(),
+                                   [&](const std::string& name) { return lost.contains(name); });
+  const auto count = static_cast<int>(hosts.end() - gone);
+  hosts.erase(gone, hosts.end());
+  options.hosts = shares_of(hosts);
+  options.programs.back().ranks -= count;
+  options.spares -= count;
+  options.set_for_all("BULKHEAD_SPARES", std::to_string(options.spares));
+}
+
+}  // namespace
 
 Restarts::Restarts(Options options) : options_(std::move(options)), left_(options_.restarts) {
   options_.set_for_all(launch_variable, left_ > 0 ? std::to_string(random_bits()) : "");
@@ -76,8 +93,9 @@ Restarts::Decision Restarts::decide(const std::string& failure, const JobState& 
 
 std::optional<std::string> Restarts::replace(const std::set<std::string>& lost) {
   Options next = options_;
+  drop_lost_spares(next, lost);
   std::vector<std::string> replacements;
-  for (const Host& host : options_.hosts) {
+  for (const Host& host : next.hosts) {
     if (!lost.contains(host.name) || next.spare_hosts.empty()) continue;
     // The first that is large enough, or else the largest that may be oversubscribed.
     const auto spare = std::ranges::max_element(next.spare_hosts, {}, [&](const Host& each) {
@@ -96,9 +114,11 @@ std::optional<std::string> Restarts::replace(const std::set<std::string>& lost) 
       program.ranks -= static_cast<int>(std::count_if(own, first, is_lost));
       if (program.ranks == 0) return std::nullopt;
     }
-    if (next.min_ranks == 0 || next.total_ranks() < next.min_ranks) return std::nullopt;
+    if (next.min_ranks == 0 || next.total_ranks() - next.spares < next.min_ranks) {
+      return std::nullopt;
+    }
     std::erase_if(next.host_of_rank, is_lost);
-    changes += "; it goes on with " + counted(next.total_ranks(), "rank");
+    changes += "; it goes on with " + counted(next.total_ranks() - next.spares, "rank");
   }
   next.hosts = shares_of(next.host_of_rank);
   options_ = std::move(next);

@@ -23,7 +23,7 @@ fortran_modules = custom_target('fortran_modules',
 
 fortran_library = shared_library('mpifort_abi',
   fortran_generated[0], fortran_modules[0], fortran_sources, fortran_section_sources,
-  files('special_arguments.cpp'),
+  files('../recovery.cpp', 'special_arguments.cpp'),
   dependencies: [internal], link_with: library, soversion: 1, kwargs: fortran_options)
 
 foreach name : ['mpifort', 'mpif90', 'mpif77']
