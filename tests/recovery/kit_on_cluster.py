@@ -21,16 +21,27 @@ await test -s r.json
 
 # The same for a program that knows nothing of its spares. n1 and n2 work, and n3 has the spares.
 LOSE_A_NODE_OF_A_PORT = """
-export BULKHEAD_INJECT=delay:rank=$victim,call=MPIX_Recovery_commit_if_due,nth=35,for=200s
+export BULKHEAD_INJECT=delay:rank=2,call=MPIX_Recovery_commit_if_due,nth=35,for=200s
 export BULKHEAD_RECOVERY_COMMIT_INTERVAL=0 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
 $launch $program 60 out &>log &
-await grep "delay:rank=$victim" log
-kill-node $node
+await grep "delay:rank=2" log
+kill-node n2
 await grep '^checksum' log
 [[ $launch == *srun* ]] || wait $!
 """
 
-# Every process dies with the node, and the next job has only the other nodes' own disks.
+# With the spares gone, a death makes the job start again.
+LOSE_THE_SPARES = """
+salloc -Q --no-kill -N3 --ntasks-per-node=2 mpiexec --restarts 1 --spares 2 --spare-nodes 1 \\
+    --inject 'delay:rank=0,call=MPIX_Recovery_commit,nth=2,for=5s' \\
+    --inject 'kill:rank=1,call=MPIX_Recovery_commit,nth=4' \\
+    $heat --side 16 --steps 400 --directory saved &>log &
+await grep 'delay:rank=0' log
+kill-node n3
+wait $!
+"""
+
+# The second job lacks n1, and so needs the copies on n2's own disk.
 RESUME_FROM_THE_NODES = """
 export BULKHEAD_RECOVERY_DIRECTORY=saved BULKHEAD_RECOVERY_LOCAL_DIRECTORY=/dev/shm/local OWN=1
 export BULKHEAD_RECOVERY_DISK_INTERVAL=2
@@ -91,18 +102,24 @@ def test_one_copy_survives_the_loss_of_a_node(bulkhead, heat, tmp_path, launch):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-@pytest.mark.parametrize("launch, victim, node, memory", [
-    ("salloc -Q --no-kill -N3 --ntasks-per-node=2 mpiexec --spares 2 --spare-nodes 1", 2, "n2",
+@pytest.mark.parametrize("launch, memory", [
+    ("salloc -Q --no-kill -N3 --ntasks-per-node=2 mpiexec --spares 2 --spare-nodes 1",
      "parity"),
     ("env BULKHEAD_SPARES=2 srun --mpi=pmix --no-kill --kill-on-bad-exit=0 --wait=0 -N3 "
-     "--ntasks-per-node=2", 2, "n2", "copies")], ids=["mpiexec", "srun"])
-def test_a_port_survives_the_loss_of_a_node(bulkhead, tmp_path, name, launch, victim, node, memory):
+     "--ntasks-per-node=2", "copies")], ids=["mpiexec", "srun"])
+def test_a_port_survives_the_loss_of_a_node(bulkhead, tmp_path, name, launch, memory):
     example = Example(bulkhead, name, tmp_path, True)
     (tmp_path / "out").unlink()
     said = run_on_cluster(bulkhead, tmp_path, 3, LOSE_A_NODE_OF_A_PORT, program=example.program,
-                          launch=launch, victim=victim, node=node, BULKHEAD_RECOVERY_MEMORY=memory)
+                          launch=launch, BULKHEAD_RECOVERY_MEMORY=memory)
     _, line, output = example.expected
     assert line in said and (tmp_path / "out").read_text() == output, said
+
+
+def test_a_restart_does_without_the_spares_of_a_lost_node(bulkhead, heat, tmp_path):
+    expected = checksum(bulkhead.run(heat, "--side", 16, "--steps", 400))
+    said = run_on_cluster(bulkhead, tmp_path, 3, LOSE_THE_SPARES, heat=heat)
+    assert expected in said and "restarting the job" in said and "from step 300" in said, said
 
 
 def test_the_local_level_outlives_a_node(bulkhead, tmp_path):
