@@ -79,7 +79,9 @@ class StackWalk {
 
 }  // namespace
 
-std::optional<int> Escape::call(MPIX_Recovery_function* function, void* state) {
+// A foreign exception has no object, so the handler's reference is null.
+__attribute__((no_sanitize("null"))) std::optional<int> Escape::call(
+    MPIX_Recovery_function* function, void* state) {
   openmp_level_ = openmp_level();
   exception_.is_in_flight = false;
   frame_ = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));

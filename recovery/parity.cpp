@@ -9,7 +9,7 @@ namespace bulkhead::kit {
 namespace {
 
 // Blocks travel in slices, so that a rank needs little memory for those that it is adding up.
-constexpr Count slice_bytes = Count{512} << 10;
+constexpr Count slice_bytes = Count{256} << 10;
 
 using Members = std::vector<FirstRank>;
 

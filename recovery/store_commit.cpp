@@ -108,7 +108,8 @@ Status Store::build_next(Commit& commit) {
             .is_signaled = is_signaled(),
             .owes_disk = owes_disk_};
   next_.sizes.assign(membership_.first_size(), 0);
-  next_.sizes[membership_.own_first_rank()] = state_.contents().size();
+  Contents contents = state_.contents();
+  next_.sizes[membership_.own_first_rank()] = contents.size();
   BULKHEAD_TRY(share(step, next_.sizes));
   next_.version = step.version;
   next_.is_portable = !step.has_own_buffers;
@@ -116,8 +117,8 @@ Status Store::build_next(Commit& commit) {
   commit.is_asked_for = step.is_signaled != 0;
   // Only now, when no other rank can still be writing to the files.
   BULKHEAD_TRY(state_.files.measure());
+  if (!state_.files.empty()) contents = state_.contents();
 
-  const Contents contents = state_.contents();
   if (!is_disk_only()) BULKHEAD_TRY(spread_next(contents));
   if (options_.uses_disk()) BULKHEAD_TRY(plan_disk(commit, step.is_signaled || step.owes_disk));
   if (!is_disk_only() || !commit.destination) return {};
