@@ -4,6 +4,7 @@
 
 #include "collectives/call_check.hpp"
 #include "collectives/gather.hpp"
+#include "collectives/shared_operation.hpp"
 #include "core/report/trace.hpp"
 
 namespace bulkhead {
@@ -56,7 +57,15 @@ Status CollectiveState::note_use(Communicator& comm, CollectiveBuffer::Size size
                  is_usable ? "set up a" : "no shared memory for a", group.size,
                  buffer->shape().capacity);
   if (is_usable) buffers_[size] = std::move(buffer);
+  observe(comm);
   return {};
+}
+
+void CollectiveState::schedule_queued_plans() {
+  for (const auto& buffer : buffers_) {
+    if (!buffer) continue;
+    for (const SharedOperation& operation : buffer->queue) operation.schedule_runner();
+  }
 }
 
 }  // namespace bulkhead

@@ -8,7 +8,7 @@
 
 namespace bulkhead {
 
-class CollectiveState : public Attachment {
+class CollectiveState final : public Attachment, private Component {
  public:
   static constexpr CommunicatorSlot slot = CommunicatorSlot::collectives;
 
@@ -35,6 +35,10 @@ class CollectiveState : public Attachment {
   }
 
  private:
+  // Plans that wait their turn in a buffer's queue do not poll, so they are told of a failure.
+  void on_death(Peer& /*peer*/) override { schedule_queued_plans(); }
+  void on_revoke(Communicator& /*comm*/) override { schedule_queued_plans(); }
+  void schedule_queued_plans();
   // Sets the buffer up at the use that the settings name.
   Status note_use(Communicator& comm, CollectiveBuffer::Size size);
 

@@ -17,7 +17,7 @@ void Plan::launch() {
   truncated_ = refused_ = false;
   failure_ = failure_of(comm());
   if (failure_ != MPI_SUCCESS) return finish();
-  for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->get().enqueue(this);
+  for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->get().enqueue(this, this);
   advance();
 }
 
@@ -152,7 +152,7 @@ bool Plan::advance_shared(SharedOperation& operation) {
     return true;
   }
   failure_ = failure_of(comm());
-  if (failure_ == MPI_SUCCESS) schedule_poll(*this);
+  if (failure_ == MPI_SUCCESS && operation.is_first()) schedule_poll(*this);
   return false;
 }
 
@@ -186,9 +186,9 @@ void Plan::abort_transfers() {
 
 void Plan::finish() {
   BULKHEAD_CHECK(transfers_pending_ == 0);
+  for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->get().leave_queue();
   Task::unlink();
   if (failure_ == MPI_SUCCESS) return complete(truncated_ ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
-  for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->get().unlink();
   BULKHEAD_TRACE(collective, "the plan with tag %d fails with class %d at instruction %zu of %zu",
                  tag_, failure_, next_, instructions_.size());
   // Every member hears of a death or a revoke. Of anything else they must be told.

@@ -10,6 +10,7 @@
 #include "core/config/algorithm_names.hpp"
 #include "core/datatype/operation.hpp"
 #include "core/engine/request.hpp"
+#include "core/engine/tasks.hpp"
 #include "core/inject/inject.hpp"
 
 namespace bulkhead {
@@ -38,20 +39,33 @@ class SharedOperation : public Listed<SharedOperation> {
  public:
   enum class Outcome : std::uint8_t { stuck, moved, done };
 
-  // Joins the buffer's queue. Members must do so in the same order.
-  void enqueue(const Request* plan = nullptr) {
+  // Joins the buffer's queue. Members must do so in the same order. Only the first in the queue has
+  // anything to poll; `runner` is scheduled when this one becomes that.
+  void enqueue(const Request* plan = nullptr, Task* runner = nullptr) {
     plan_ = plan;
+    runner_ = runner;
     first_step_ = buffer_.reserve_steps(steps_);
     buffer_.queue.push_back(*this);
   }
+  bool is_first() const { return &buffer_.queue.front() == this; }
+  void leave_queue() {
+    if (!linked()) return;
+    const SharedOperation* next = is_first() ? buffer_.queue.after(this) : nullptr;
+    unlink();
+    if (next) next->schedule_runner();
+  }
+  void schedule_runner() const {
+    // Scheduling it again would put it off to the next round.
+    if (runner_ && !runner_->linked()) schedule(*runner_);
+  }
   // Does all that needs no waiting.
   Outcome advance() {
-    if (&buffer_.queue.front() != this) return Outcome::stuck;
+    if (!is_first()) return Outcome::stuck;
     const Count moves_before = written_ + read_;
     make_steps();
     BULKHEAD_CHECK(read_ <= written_ && written_ <= steps_);
     if (!has_ended()) return written_ + read_ == moves_before ? Outcome::stuck : Outcome::moved;
-    unlink();
+    leave_queue();
     return Outcome::done;
   }
 
@@ -69,7 +83,7 @@ class SharedOperation : public Listed<SharedOperation> {
 
  protected:
   explicit SharedOperation(const SharedTask& task) : task_(task) {}
-  ~SharedOperation() = default;
+  ~SharedOperation() { leave_queue(); }
   virtual void make_steps() = 0;
 
   bool has_ended() const { return read_ == steps_ || out_of_step(); }
@@ -105,6 +119,7 @@ class SharedOperation : public Listed<SharedOperation> {
   const int own_ = buffer_.own_rank();
   bool mismatched_ = false;
   const Request* plan_ = nullptr;
+  Task* runner_ = nullptr;
   std::uint64_t first_step_ = 0;
   Count piece_ = task_.bytes;  // What a step moves of one block.
   Count steps_ = 1;

@@ -109,12 +109,7 @@ void build_engine() {
 void end_abandoned_operations() {
   for (bool again = true; again;) {
     again = false;
-    for (Communicator& comm : engine().communicators) {
-      if (comm.revoked()) continue;
-      comm.revoke();
-      again = true;
-      break;
-    }
+    for_each_communicator([](Communicator& comm) { comm.revoke(); });
     while (progress()) again = true;
   }
 }

@@ -1,6 +1,6 @@
 /* How costs grow, and what waiting, threads and a recovery cost. Prints "name value" lines.
- * Usage: growth requests|unexpected|communicators COUNT, or growth
- * ranks|idle|single|multiple|shrunk */
+ * Usage: growth requests|unexpected|spaced|wildcards|communicators|revokes|collectives|windows N,
+ * or growth ranks|idle|single|multiple|shrunk */
 #define _POSIX_C_SOURCE 200809L
 #include <malloc.h>
 #include <mpi-ext.h>
@@ -27,21 +27,25 @@ static void print_each(double start, double bytes, int count) {
 }
 
 /* Matches run against the order in which their other halves were queued. */
-static void queue_up(int count, int posts_first) {
+static void queue_up(int count, int posts_first, int tag_step, int source) {
   MPI_Request* requests = calloc(count, sizeof(MPI_Request));
   double word = 0, *words = calloc(count, sizeof *words);
   MPI_Barrier(comm);
   const double start = MPI_Wtime(), before = heap_bytes();
   for (int i = 0; i < count; i++) {
-    if (posts_first && rank == 0) MPI_Irecv(&words[i], 1, MPI_DOUBLE, 1, i, comm, &requests[i]);
-    if (!posts_first && rank == 1) MPI_Isend(&words[i], 1, MPI_DOUBLE, 0, i, comm, &requests[i]);
+    const int tag = i * tag_step;
+    if (posts_first && rank == 0) MPI_Irecv(&words[i], 1, MPI_DOUBLE, 1, tag, comm, &requests[i]);
+    if (!posts_first && rank == 1) MPI_Isend(&words[i], 1, MPI_DOUBLE, 0, tag, comm, &requests[i]);
   }
-  MPI_Sendrecv_replace(&word, 1, MPI_DOUBLE, 1 - rank, count, 1 - rank, count, comm,
+  const int last = count * tag_step;
+  MPI_Sendrecv_replace(&word, 1, MPI_DOUBLE, 1 - rank, last, 1 - rank, last, comm,
                        MPI_STATUS_IGNORE);
   const double held = heap_bytes() - before;
   for (int i = count - 1; i >= 0; i--) {
-    if (posts_first && rank == 1) MPI_Send(&word, 1, MPI_DOUBLE, 0, i, comm);
-    if (!posts_first && rank == 0) MPI_Recv(&word, 1, MPI_DOUBLE, 1, i, comm, MPI_STATUS_IGNORE);
+    const int tag = i * tag_step;
+    if (posts_first && rank == 1) MPI_Send(&word, 1, MPI_DOUBLE, 0, tag, comm);
+    if (!posts_first && rank == 0)
+      MPI_Recv(&word, 1, MPI_DOUBLE, source, tag, comm, MPI_STATUS_IGNORE);
   }
   if (rank == !posts_first) MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
   print_each(start, held, count);
@@ -56,6 +60,52 @@ static void communicators(int count) {
   for (int i = 0; i < count; i++) MPI_Comm_free(&copies[i]);
   print_each(start, held, count);
   free(copies);
+}
+
+/* Each communicator has a receive pending. */
+static void revokes(int count) {
+  MPI_Comm* copies = calloc(count, sizeof(MPI_Comm));
+  MPI_Request* requests = calloc(count, sizeof(MPI_Request));
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  for (int i = 0; i < count; i++) {
+    MPI_Comm_dup(comm, &copies[i]);
+    MPI_Irecv(NULL, 0, MPI_INT, 1 - rank, 0, copies[i], &requests[i]);
+  }
+  MPI_Barrier(comm);
+  const double start = MPI_Wtime(), before = heap_bytes();
+  for (int i = 0; i < count; i++) MPIX_Comm_revoke(copies[i]);
+  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+  MPIX_Comm_agree(comm, &(int){1});
+  const double held = heap_bytes() - before;
+  for (int i = 0; i < count; i++) MPI_Comm_free(&copies[i]);
+  print_each(start, held, count);
+  free(copies), free(requests);
+}
+
+static void collectives(int count) {
+  MPI_Request* requests = calloc(count, sizeof(MPI_Request));
+  int* words = calloc(count, sizeof *words);
+  for (int i = 0; i < 8; i++) MPI_Barrier(comm); /* Sets shared memory up. */
+  const double start = MPI_Wtime(), before = heap_bytes();
+  for (int i = 0; i < count; i++) {
+    MPI_Iallreduce(MPI_IN_PLACE, &words[i], 1, MPI_INT, MPI_SUM, comm, &requests[i]);
+  }
+  const double held = heap_bytes() - before;
+  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+  print_each(start, held, count);
+  free(requests), free(words);
+}
+
+static void windows(int count) {
+  MPI_Win* all = calloc(count, sizeof(MPI_Win));
+  static int word;
+  const double start = MPI_Wtime(), before = heap_bytes();
+  for (int i = 0; i < count; i++)
+    MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, comm, &all[i]);
+  const double held = heap_bytes() - before;
+  for (int i = 0; i < count; i++) MPI_Win_free(&all[i]);
+  print_each(start, held, count);
+  free(all);
 }
 
 static void pingpong(int bytes) {
@@ -116,7 +166,17 @@ int main(int argc, char** argv) {
   MPI_Comm_size(comm, &size);
   if (!strcmp(what, "shrunk")) lose_last_rank();
   if (!strcmp(what, "requests") || !strcmp(what, "unexpected")) {
-    queue_up(count, what[0] == 'r');
+    queue_up(count, what[0] == 'r', 1, 1);
+  } else if (!strcmp(what, "spaced")) {
+    queue_up(count, 0, 1 << 14, 1);
+  } else if (!strcmp(what, "wildcards")) {
+    queue_up(count, 0, 1, MPI_ANY_SOURCE);
+  } else if (!strcmp(what, "revokes")) {
+    revokes(count);
+  } else if (!strcmp(what, "collectives")) {
+    collectives(count);
+  } else if (!strcmp(what, "windows")) {
+    windows(count);
   } else if (!strcmp(what, "communicators")) {
     communicators(count);
   } else if (!strcmp(what, "ranks")) {

@@ -65,6 +65,10 @@ class BorrowedList {
     return static_cast<T&>(*head_.previous_);
   }
 
+  // Null stands for the place before the first item and after the last.
+  T* after(T* item) { return item_at(node_of(item).next_); }
+  T* before(T* item) { return item_at(node_of(item).previous_); }
+
   void push_back(T& item) { link_before(head_, item); }
 
   // `visit` may add or destroy any items. `cursor` keeps the place meanwhile, so a nested walk
@@ -97,6 +101,8 @@ class BorrowedList {
   }
 
  private:
+  Node& node_of(T* item) { return item ? *static_cast<Node*>(item) : head_; }
+  T* item_at(Node* node) { return node == &head_ ? nullptr : static_cast<T*>(node); }
   static void link_before(Node& next, Node& node) {
     BULKHEAD_CHECK(!node.linked());
     node.previous_ = next.previous_;

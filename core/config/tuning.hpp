@@ -33,6 +33,7 @@
   VARIABLE(Count, read_from, 256 * kib, "Bytes from which a receiver may read a body, which has then left its sender's cache") \
   VARIABLE(Count, read_piece_bytes, 1 * mib, "Bytes read before the process attends to everything else") \
   FIXED(Count, overlap_above, 32 * kib, "Bytes above which a program may start a transfer and leave to compute") \
+  VARIABLE(int, wildcard_search_to, 32, "Unexpected messages that a wildcard may pass before they are indexed") \
   VARIABLE(Count, credit_total, 64 * mib, "Bytes of eager messages that all senders together may leave unreceived") \
   VARIABLE(Count, credit_window_to, 16 * mib, "The most that one sender gets of that") \
   VARIABLE(Count, credit_batch, 256 * kib, "Bytes of credit returned at a time; a sender gets at least twice that") \

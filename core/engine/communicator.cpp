@@ -52,6 +52,8 @@ Communicator::~Communicator() {
   engine().components.notify(&Component::on_retired, *this);
 }
 
+Communicator* communicator_after(Communicator* comm) { return engine().communicators.after(comm); }
+
 bool Communicator::has_member(const Peer& peer) const {
   return rank_in_either_group(*this, peer) != MPI_UNDEFINED;
 }
@@ -77,6 +79,7 @@ void Communicator::revoke() {
   const Ref<Communicator> keep = retain(*this);
   const ReserveScope reserve;
   engine().components.notify(&Component::on_revoke, *this);
+  dependants.notify(&Component::on_revoke, *this);
   note_activity();
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/base/list.hpp"
+#include "core/engine/component.hpp"
 #include "core/engine/context.hpp"
 #include "core/engine/error_scope.hpp"
 #include "core/engine/failures.hpp"
@@ -11,6 +12,8 @@
 
 namespace bulkhead {
 
+class Transfer;
+struct InFlightRole;
 struct UnexpectedQueue;
 
 // An attachment type names its place with `static constexpr CommunicatorSlot slot`.
@@ -114,8 +117,11 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   // For the failure handler.
   void note_death(const Peer& peer) { failed_count_ += has_member(peer); }
 
-  UnexpectedQueue* unexpected = nullptr;  // core/p2p sets it.
-  ContextRange spare_contexts;            // Constructors cut from this, and may refill it.
+  // core/p2p keeps these two.
+  UnexpectedQueue* unexpected = nullptr;
+  BorrowedList<Transfer, InFlightRole> transfers;
+  Observers dependants;
+  ContextRange spare_contexts;  // Constructors cut from this, and may refill it.
   ErrorRange error_range = ErrorRange::operation;
   ErrorUniformity error_uniformity = ErrorUniformity::local;
 
@@ -133,5 +139,17 @@ class Communicator : public ErrorScope, public Listed<Communicator> {
   bool revoked_ = false;
   std::array<std::unique_ptr<Attachment>, static_cast<int>(CommunicatorSlot::count)> attachments_;
 };
+
+// In order of creation. Null stands for the place before the first and after the last.
+Communicator* communicator_after(Communicator* comm);
+
+// `visit` may make or end any communicators.
+template <class Visit>
+void for_each_communicator(Visit visit) {
+  for (auto comm = retain(communicator_after(nullptr)); comm;) {
+    visit(*comm);
+    comm = retain(communicator_after(comm.get()));
+  }
+}
 
 }  // namespace bulkhead

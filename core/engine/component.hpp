@@ -32,6 +32,9 @@ class Component : public Listed<Component> {
 
   // From now on, and until it is destroyed, it gets the events below. Earlier observers go first.
   void observe();
+  // Only deaths, departures and this communicator's revoke, after the observers of all events.
+  // For what a program can have thousands of.
+  void observe(Communicator& comm);
   void stop_observing() { unlink(); }
   bool is_observing() const { return linked(); }
 
@@ -63,7 +66,7 @@ class Component : public Listed<Component> {
   bool receives_ = false;
 };
 
-struct Components {
+struct Observers {
   // Calls `event` of each observer. One may fail requests, and so destroy others.
   template <class... Arguments>
   void notify(void (Component::*event)(Arguments...),
@@ -73,6 +76,9 @@ struct Components {
   }
 
   BorrowedList<Component> observers;
+};
+
+struct Components : Observers {
   std::array<Component*, static_cast<int>(Topic::count)> by_topic{};
   std::array<Component*, static_cast<int>(FrameKind::count)> by_frame{};
 };

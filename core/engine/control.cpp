@@ -53,10 +53,12 @@ bool ControlQueues::send_pieces(Peer& to, Topic topic, ControlBytes& bytes) {
 
 void ControlQueues::send(Peer& to, Topic topic, ControlBytes bytes) {
   const ReserveScope reserve;
-  if (!first_for(unsent_, to) && send_pieces(to, topic, bytes)) return;
+  Backlog* backlog = first_for(unsent_, to);
+  if (!backlog && send_pieces(to, topic, bytes)) return;
   note_activity();
   try {
-    unsent_.push_back({&to, topic, {bytes.begin(), bytes.end()}});
+    if (!backlog) backlog = &unsent_.emplace_back(Backlog{&to, {}});
+    backlog->messages.push_back({&to, topic, {bytes.begin(), bytes.end()}});
   } catch (const std::bad_alloc&) {
     // Losing the message could hang the job; losing this process cannot.
     broken_invariant("the recovery reserve to suffice", __FILE__, __LINE__);
@@ -65,18 +67,17 @@ void ControlQueues::send(Peer& to, Topic topic, ControlBytes bytes) {
 
 bool ControlQueues::send_backlog() {
   bool moved = false;
-  for (auto message = unsent_.begin(); message != unsent_.end();) {
-    ControlBytes rest = message->bytes;
-    if (first_for(unsent_, *message->peer) == &*message &&
-        send_pieces(*message->peer, message->topic, rest)) {
-      message = unsent_.erase(message);
-      moved = true;
-      continue;
+  for (Backlog& backlog : unsent_) {
+    for (; !backlog.messages.empty(); backlog.messages.pop_front(), moved = true) {
+      Partial& message = backlog.messages.front();
+      ControlBytes rest = message.bytes;
+      if (send_pieces(*message.peer, message.topic, rest)) continue;
+      moved |= rest.size() != message.bytes.size();
+      message.bytes.erase(message.bytes.begin(), message.bytes.end() - std::ssize(rest));
+      break;
     }
-    moved |= rest.size() != message->bytes.size();
-    message->bytes.erase(message->bytes.begin(), message->bytes.end() - std::ssize(rest));
-    ++message;
   }
+  std::erase_if(unsent_, [](const Backlog& backlog) { return backlog.messages.empty(); });
   return moved;
 }
 

@@ -2,6 +2,8 @@
 // with the heap exhausted. A Component receives those of its topic.
 #pragma once
 
+#include <list>
+
 #include "core/engine/component.hpp"
 
 namespace bulkhead {
@@ -28,6 +30,10 @@ class ControlQueues {
     Topic topic;
     std::vector<std::byte> bytes;
   };
+  struct Backlog {
+    Peer* peer;
+    std::list<Partial> messages;
+  };
   struct Arrived {
     Peer* sender;
     Topic topic;
@@ -43,7 +49,7 @@ class ControlQueues {
   void keep_piece(Peer& sender, const Header& header, std::span<const std::byte> payload);
 
   Inbox inbox_;
-  std::vector<Partial> unsent_;
+  std::vector<Backlog> unsent_;
   std::vector<Partial> unfinished_;
   Inbox being_handled_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/engine/communicator.hpp"
+
 namespace bulkhead {
 
 #ifndef BULKHEAD_SIMULATION
@@ -30,6 +32,10 @@ void Engine::remove_part(EnginePart id) {
 
 void Component::observe() {
   if (!is_observing()) engine().components.observers.push_back(*this);
+}
+
+void Component::observe(Communicator& comm) {
+  if (!is_observing()) comm.dependants.observers.push_back(*this);
 }
 
 void Component::receive(Topic topic) {

@@ -9,18 +9,15 @@
 namespace bulkhead {
 namespace {
 
-// Revoking can end other communicators' lives, so the walk starts over each time.
-void apply_error_ranges() {
-  for (bool again = true; std::exchange(again, false);) {
-    for (Communicator& comm : engine().communicators) {
-      const bool in_range = comm.error_range == ErrorRange::global ||
-                            (comm.error_range == ErrorRange::group && comm.failed_count() > 0);
-      if (!in_range || comm.revoked()) continue;
-      comm.revoke();
-      again = true;
-      break;
-    }
-  }
+void apply_error_range(Communicator& comm) {
+  const bool in_range = comm.error_range == ErrorRange::global ||
+                        (comm.error_range == ErrorRange::group && comm.failed_count() > 0);
+  if (in_range) comm.revoke();
+}
+
+void notify_of_end(void (Component::*event)(Peer&), Peer& peer) {
+  engine().components.notify(event, peer);
+  for_each_communicator([&](Communicator& comm) { comm.dependants.notify(event, peer); });
 }
 
 // What a dead rank had sent may still let a collective finish. The bound keeps a stream of messages
@@ -85,7 +82,7 @@ void Failures::handle(Peer& peer, Fate fate) {
   own.control.process();
   peer.fate = fate;
   peer.noticed_at = monotonic_now();
-  if (fate == Fate::departed) return own.components.notify(&Component::on_departure, peer);
+  if (fate == Fate::departed) return notify_of_end(&Component::on_departure, peer);
   const bool is_local = peer.local_rank >= 0;
   if (is_local) own.node.note_core_freed();
   deaths_.push_back(&peer);
@@ -93,8 +90,8 @@ void Failures::handle(Peer& peer, Fate fate) {
   report_death_noticed(peer.name.job, peer.name.rank,
                        is_local ? own.node.pid_of(peer.local_rank) : 0,
                        peer.cause == DeathCause::silence, is_lowest_living_rank());
-  apply_error_ranges();
-  own.components.notify(&Component::on_death, peer);
+  for_each_communicator(apply_error_range);
+  notify_of_end(&Component::on_death, peer);
 }
 
 void report_death(Peer& peer, DeathCause cause) {

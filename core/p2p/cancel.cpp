@@ -15,7 +15,7 @@ Status Receive::cancel() {
 Status Send::cancel() {
   if (state_ == State::sent_eagerly && peer_->link && !comm().revoked()) {
     begin();
-    p2p().in_flight.push_back(*this);
+    comm().transfers.push_back(*this);
     has_succeeded_ = true;
     ending_ = false;
     outcome_ = MPI_SUCCESS;

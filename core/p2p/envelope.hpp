@@ -48,9 +48,14 @@ struct Envelope {
   bool operator==(const Envelope&) const = default;
   Context context() const { return {origin, serial >> channel_bits << channel_bits}; }
   Channel channel() const { return static_cast<Channel>(serial & ((1U << channel_bits) - 1)); }
+  // Tags in a row get chains in a row, which suits the cache. Their upper bits are mixed in, or
+  // multiples of a power of two would share a chain.
   std::uint64_t hash() const {
-    const std::uint64_t place = (serial ^ origin) + static_cast<std::uint32_t>(source) * 0x10001ULL;
-    return (place * 0x9e3779b97f4a7c15ULL >> 40) + static_cast<std::uint32_t>(tag);
+    const auto bits = static_cast<std::uint32_t>(tag);
+    const std::uint64_t place = (serial ^ origin) +
+                                static_cast<std::uint32_t>(source) * 0x10001ULL +
+                                (bits >> 6) * 0x632be5abULL;
+    return (place * 0x9e3779b97f4a7c15ULL >> 40) + bits;
   }
 };
 

@@ -107,15 +107,50 @@ Receive* Matcher::take_posted(const Envelope& envelope) {
 
 UnexpectedMessage* Matcher::find(UnexpectedQueue& queue, const Envelope& pattern) {
   if (queue.messages.empty()) return nullptr;
+  if (wildcards_in(pattern) != 0) return find_with_wildcards(queue, pattern);
+  return unexpected_.find(pattern.hash(), [&](const UnexpectedMessage& message) {
+    return message.envelope == pattern;
+  });
+}
+
+[[gnu::noinline]] UnexpectedMessage* Matcher::find_with_wildcards(UnexpectedQueue& queue,
+                                                                  const Envelope& pattern) {
+  const WildcardEntry* entry = wildcard_entries_.find(
+      pattern.hash(), [&](const WildcardEntry& each) { return each.pattern == pattern; });
+  if (entry) return entry->message;
   const int wildcards = wildcards_in(pattern);
-  const auto matches = [&](const UnexpectedMessage& message) {
-    return with_wildcards(message.envelope, wildcards) == pattern;
-  };
-  if (wildcards == 0) return unexpected_.find(pattern.hash(), matches);
-  for (UnexpectedMessage& message : queue.messages) {
-    if (matches(message)) return &message;
+  UnexpectedMessage* passed = queue.last_with_entries;
+  UnexpectedMessage* found = queue.messages.after(passed);
+  int steps = 0;
+  for (; found && with_wildcards(found->envelope, wildcards) != pattern; ++steps) {
+    passed = std::exchange(found, queue.messages.after(found));
   }
-  return nullptr;
+  if (steps > tuning.wildcard_search_to) add_wildcard_entries(queue, *passed);
+  return found;
+}
+
+// Those for which there is no memory are searched again the next time.
+void Matcher::add_wildcard_entries(UnexpectedQueue& queue, const UnexpectedMessage& last) {
+  while (queue.last_with_entries != &last) {
+    UnexpectedMessage& message = *queue.messages.after(queue.last_with_entries);
+    message.wildcard_entries.reset(new (std::nothrow) std::array<WildcardEntry, 3>);
+    if (!message.wildcard_entries) return;
+    int wildcards = 0;
+    for (WildcardEntry& entry : *message.wildcard_entries) {
+      entry.pattern = with_wildcards(message.envelope, ++wildcards);
+      entry.message = &message;
+      wildcard_entries_.insert(entry);
+    }
+    queue.last_with_entries = &message;
+  }
+}
+
+[[gnu::noinline]] void Matcher::remove_wildcard_entries(UnexpectedMessage& message) {
+  for (WildcardEntry& entry : *message.wildcard_entries) wildcard_entries_.remove(entry);
+  message.wildcard_entries = nullptr;
+  UnexpectedQueue& queue = *find_queue(message.envelope.context());
+  if (queue.last_with_entries == &message)
+    queue.last_with_entries = queue.messages.before(&message);
 }
 
 UnexpectedMessage* Matcher::find_cancelled(const Peer& sender, const Envelope& envelope,
@@ -127,6 +162,7 @@ UnexpectedMessage* Matcher::find_cancelled(const Peer& sender, const Envelope& e
 }
 
 void Matcher::remove(UnexpectedMessage& message) {
+  if (message.wildcard_entries) remove_wildcard_entries(message);
   message.Listed<UnexpectedMessage>::unlink();
   unexpected_.remove(message);
 }

@@ -11,6 +11,13 @@ namespace bulkhead {
 struct ByEnvelopeRole;
 struct ByContextRole;
 struct RetiredRole;
+struct UnexpectedMessage;
+
+// Files an unexpected message under one of the three patterns with wildcards that it matches.
+struct WildcardEntry : Listed<WildcardEntry> {
+  Envelope pattern;
+  UnexpectedMessage* message = nullptr;
+};
 
 // A message that came before its receive. In memory it is followed by an eager message's bytes, or
 // by the description of the GPU allocation that its request names.
@@ -20,6 +27,7 @@ struct alignas(16) UnexpectedMessage : Listed<UnexpectedMessage>, Listed<ByEnvel
   RequestToSend request;  // An eager message has only the size.
   std::uint64_t eager_ordinal = 0;
   std::size_t bytes_kept = 0;
+  std::unique_ptr<std::array<WildcardEntry, 3>> wildcard_entries;
 
   bool is_eager() const { return request.send_number == 0; }
   std::span<std::byte> bytes() { return {reinterpret_cast<std::byte*>(this + 1), bytes_kept}; }
@@ -38,6 +46,8 @@ struct UnexpectedQueue : Listed<ByContextRole>, Listed<RetiredRole> {
   Communicator* comm = nullptr;
   bool drops_messages = false;  // Once it has no communicator.
   BorrowedList<UnexpectedMessage> messages;
+  // Messages get wildcard entries only when a long search passes them: this one and all before it.
+  UnexpectedMessage* last_with_entries = nullptr;
 };
 
 class Matcher {
@@ -82,7 +92,11 @@ class Matcher {
   static std::uint64_t hash_posted(const Receive& receive) { return receive.envelope().hash(); }
   static std::uint64_t hash_message(const UnexpectedMessage& each) { return each.envelope.hash(); }
   static std::uint64_t hash_queue(const UnexpectedQueue& queue) { return queue.context.hash(); }
+  static std::uint64_t hash_entry(const WildcardEntry& entry) { return entry.pattern.hash(); }
   Receive* find_posted(const Envelope& pattern);
+  UnexpectedMessage* find_with_wildcards(UnexpectedQueue& queue, const Envelope& pattern);
+  void add_wildcard_entries(UnexpectedQueue& queue, const UnexpectedMessage& last);
+  void remove_wildcard_entries(UnexpectedMessage& message);
   UnexpectedQueue* add_queue(UnexpectedQueue* queue, Context context);
   void destroy_queue(UnexpectedQueue& queue);
 
@@ -94,6 +108,7 @@ class Matcher {
   BorrowedList<UnexpectedQueue, RetiredRole> retired_;
   std::size_t retired_count_ = 0;
   BorrowedList<UnexpectedMessage> reserved_;
+  HashChains<WildcardEntry, WildcardEntry, hash_entry> wildcard_entries_;
 };
 
 }  // namespace bulkhead

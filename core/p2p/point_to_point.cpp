@@ -61,7 +61,9 @@ PointToPoint::~PointToPoint() {
 }
 
 void PointToPoint::end_transfers() {
-  for (Transfer& transfer : in_flight) transfer.abort(MPI_ERR_OTHER);
+  for_each_communicator([](Communicator& comm) {
+    for (Transfer& transfer : comm.transfers) transfer.abort(MPI_ERR_OTHER);
+  });
 }
 
 void PointToPoint::on_death(Peer& peer) {
@@ -71,19 +73,19 @@ void PointToPoint::on_death(Peer& peer) {
 
 void PointToPoint::fail_what_needs(const Peer& peer) {
   const int code = class_for_unlinked(peer);
-  for (Transfer& transfer : in_flight) {
-    if (transfer.awaited() == &peer) {
-      transfer.abort(code);
-    } else if (is_collective(transfer.channel()) && transfer.comm().failed_count() > 0) {
-      transfer.abort(MPIX_ERR_PROC_FAILED);
+  for_each_communicator([&](Communicator& comm) {
+    for (Transfer& transfer : comm.transfers) {
+      if (transfer.awaited() == &peer) {
+        transfer.abort(code);
+      } else if (is_collective(transfer.channel()) && comm.failed_count() > 0) {
+        transfer.abort(MPIX_ERR_PROC_FAILED);
+      }
     }
-  }
+  });
 }
 
 void PointToPoint::on_revoke(Communicator& comm) {
-  for (Transfer& transfer : in_flight) {
-    if (&transfer.comm() == &comm) transfer.abort(MPIX_ERR_REVOKED);
-  }
+  for (Transfer& transfer : comm.transfers) transfer.abort(MPIX_ERR_REVOKED);
   if (comm.unexpected) matcher.discard_from(*comm.unexpected, nullptr);
 }
 

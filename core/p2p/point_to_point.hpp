@@ -25,7 +25,6 @@ class PointToPoint final : public Component {
     std::size_t size = 0;
   };
   FreeList free_lists[2];  // Receives, and sends.
-  BorrowedList<Transfer, InFlightRole> in_flight;
   unsigned direct_polls = 0;
   bool round_is_due = false;
   int exposed_sends = 0;
@@ -40,7 +39,7 @@ class PointToPoint final : public Component {
   void on_revoke(Communicator& comm) override;
   void on_created(Communicator& comm) override { matcher.open_queue(comm); }
   void on_retired(Communicator& comm) override { matcher.close_queue(comm); }
-  void on_check(Nanoseconds now) override { stalls.check(now, in_flight); }
+  void on_check(Nanoseconds now) override { stalls.check(now); }
   void fail_what_needs(const Peer& peer);
 };
 

@@ -10,8 +10,6 @@
 namespace bulkhead {
 namespace {
 
-using InFlight = BorrowedList<Transfer, InFlightRole>;
-
 // A wait for a third process may hang on the stall too, through a chain that nobody can see.
 constexpr Nanoseconds patience_with_other_waits = 20 * second;
 
@@ -32,31 +30,26 @@ bool needs_frames_from(const Transfer& transfer, const Peer& peer) {
 }
 
 // Those that need the peer's frames, or all for null. True if there were any.
-bool fail_transfers(InFlight& in_flight, const Peer* peer) {
+bool fail_transfers(const Peer* peer) {
   const ReserveScope reserve;
   bool any_failed = false;
-  for (bool again = true; std::exchange(again, false);) {
-    for (Transfer& transfer : in_flight) {
+  for_each_communicator([&](Communicator& comm) {
+    bool peer_takes_part = false;
+    for (Transfer& transfer : comm.transfers) {
       if (transfer.is_ending() || (peer && !needs_frames_from(transfer, *peer))) continue;
-      const bool peer_takes_part = transfer.number() != 0;
-      const Ref<Communicator> comm = retain(transfer.comm());
+      peer_takes_part |= transfer.number() != 0;
       transfer.abort(MPI_ERR_NO_MEM);
       any_failed = true;
-      if (!peer_takes_part) continue;
-      // The other end would wait for ever. The revoke ends more transfers, so the walk starts over.
-      comm->abandon_collective();
-      again = true;
-      break;
     }
-  }
+    if (peer_takes_part) comm.abandon_collective();  // The other end would wait for ever.
+  });
   return any_failed;
 }
 
-void fail_waits(InFlight& in_flight, const Peer& sender) {
+void fail_waits(const Peer& sender) {
   Nanoseconds& waited = sender.traffic->stall.waited;
   const bool is_last_resort = waited >= patience_with_other_waits;
-  if (fail_transfers(in_flight, &sender) ||
-      (is_last_resort && fail_transfers(in_flight, nullptr))) {
+  if (fail_transfers(&sender) || (is_last_resort && fail_transfers(nullptr))) {
     waited = 0;
   } else if (is_last_resort) {
     stop_as_failed(
@@ -78,7 +71,7 @@ bool MemoryStalls::refuse(PeerTraffic& traffic) {
   return false;
 }
 
-void MemoryStalls::check(Nanoseconds now, InFlight& in_flight) {
+void MemoryStalls::check(Nanoseconds now) {
   // Only time in which the program waits or polls counts: not a suspension, nor much of a pause
   // between two polls.
   if (this_thread.is_service) return;
@@ -88,7 +81,7 @@ void MemoryStalls::check(Nanoseconds now, InFlight& in_flight) {
     if (!is_stalled(peer->traffic)) continue;
     any_lane_stalled_ = true;
     peer->traffic->stall.waited += elapsed;
-    if (peer->traffic->stall.waited >= shortage_patience) fail_waits(in_flight, *peer);
+    if (peer->traffic->stall.waited >= shortage_patience) fail_waits(*peer);
   }
 }
 

@@ -14,7 +14,7 @@ class MemoryStalls {
  public:
   // Notes that a frame of the data lane cannot be taken. Gives false, for `deliver`.
   [[gnu::cold, gnu::noinline]] bool refuse(PeerTraffic& traffic);
-  void check(Nanoseconds now, BorrowedList<Transfer, InFlightRole>& in_flight);
+  void check(Nanoseconds now);
   // For a probe that found nothing: fails if its time is up. `source` is null for any source.
   Status check_probe(const Peer* source) const;
   // The error of a transfer that ended with MPI_ERR_NO_MEM.

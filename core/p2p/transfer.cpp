@@ -29,7 +29,7 @@ bool Transfer::open(const Data& data, const Address& address, int source) {
   } else {
     if (data.bytes > Tuning::overlap_above) [[unlikely]]
       engine().service.async_progress.expect_transfer(peer_);
-    p2p().in_flight.push_back(*this);
+    communicator.transfers.push_back(*this);
     return true;
   }
   return false;

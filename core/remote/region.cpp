@@ -8,7 +8,7 @@ namespace bulkhead::remote {
 
 Region::Region(Ref<Communicator> comm) : members(std::move(comm), remote_memory().next_id()) {
   remote_memory().add(members.own().region, *this);
-  observe();
+  observe(members.comm());
 }
 
 Region::~Region() {
@@ -50,8 +50,7 @@ void Region::on_death(Peer& peer) {
   imports.let_go_of(rank);
 }
 
-void Region::on_revoke(Communicator& comm) {
-  if (&comm != &members.comm()) return;
+void Region::on_revoke(Communicator& /*comm*/) {
   for (int rank = 0; rank < members.size(); ++rank) channels.close(rank, MPIX_ERR_REVOKED);
 }
 

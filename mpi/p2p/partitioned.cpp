@@ -73,7 +73,7 @@ class PartitionedSend final : public Partitioned, Component {
     begin();
     ready_.assign(partitions_, false);
     unready_ = partitions_;
-    observe();
+    observe(static_cast<Communicator&>(*scope));
     send_when_due();
     return {};
   }

@@ -3,6 +3,7 @@
 #include "mpi/entry/entry.hpp"
 #include "mpi/window/active_target.hpp"
 #include "mpi/window/direct.hpp"
+#include "mpi/window/passive_target.hpp"
 
 namespace bulkhead {
 namespace {
@@ -35,6 +36,7 @@ class AccessRequest final : public Request {
 }
 
 Status await_epoch(Window& win, int rank) {
+  if (win.epoch == Window::Epoch::lock_all) return lock_at_first_use(win, rank);
   Window::Target& member = win.targets[rank];
   if (member.state != Window::TargetState::awaiting_post) {
     return win.out_of_epoch("no access epoch is open to the target", rank);

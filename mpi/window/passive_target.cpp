@@ -11,9 +11,10 @@ using remote::Until;
 [[gnu::always_inline]] inline Status flush_target(Window& win, int rank, Until until) {
   if (rank == MPI_PROC_NULL) return win.check_not_revoked();
   if (!win.has_member(rank)) return win.bad_rank(rank);
-  if (!win.is_passive() || win.targets[rank].state < Window::TargetState::open) {
-    return win.out_of_epoch("the target is not locked", rank);
-  }
+  const bool is_locked =
+      win.epoch == Window::Epoch::lock_all ||
+      (win.epoch == Window::Epoch::locks && win.targets[rank].state >= Window::TargetState::open);
+  if (!is_locked) return win.out_of_epoch("the target is not locked", rank);
   return win.region.flushes.flush(rank, until);
 }
 
@@ -47,7 +48,24 @@ Status drop_lock(Window& win, int rank) {
   return status;
 }
 
+// Loads and stores reach these without a call, so their locks cannot wait for a first use.
+bool is_within_reach(const Window& win, int rank) {
+  const remote::Member& member = win.region.members[rank];
+  return rank == win.comm().rank() || member.tables || member.memory ||
+         win.flavor == MPI_WIN_FLAVOR_SHARED;
+}
+
 }  // namespace
+
+Status lock_at_first_use(Window& win, int rank) {
+  Window::TargetState& state = win.targets[rank].state;
+  wait_until([&] { return state != Window::TargetState::locking; });
+  if (state != Window::TargetState::none) return {};
+  const Status status = take_lock(win, rank, false, 0);
+  if (!status.ok()) forget_lock(win, rank);
+  note_activity();  // Other threads may wait above.
+  return status;
+}
 
 Status release_all_locks(Window& win) {
   Status status = revoke_if_out_of_memory(win, [&] { return win.region.flushes.flush_all(); });
@@ -96,7 +114,7 @@ Status win_unlock(int rank, Window& win) {
   return drop_lock(win, rank);
 }
 
-// In order of rank, so that two callers cannot wait for each other.
+// Locks that take a message are left to `lock_at_first_use`.
 Status win_lock_all(int assertion, Window& win) {
   BULKHEAD_TRY(check_assertion(assertion, MPI_MODE_NOCHECK));
   BULKHEAD_TRY(win.check_not_revoked());
@@ -104,7 +122,7 @@ Status win_lock_all(int assertion, Window& win) {
   win.epoch = Window::Epoch::lock_all;
   for (int rank = 0; win.has_member(rank); ++rank) {
     const Peer& target = win.comm().group().peer(rank);
-    if (!target.alive()) continue;
+    if (!target.alive() || !(assertion & MPI_MODE_NOCHECK || is_within_reach(win, rank))) continue;
     const Status status = take_lock(win, rank, false, assertion);
     if (status.ok() || (status.code == MPIX_ERR_PROC_FAILED && !target.alive())) continue;
     (void)release_all_locks(win);

@@ -132,6 +132,26 @@ static void messages_serve_when_shared_memory_is_used_up(void) {
   for (int i = 0; i < COMMS; i++) OK(MPI_Comm_free(&comms[i]));
 }
 
+/* Rank 0 starts none, so all wait in one queue. */
+static void a_revoke_fails_all_that_are_queued_at_once(void) {
+  enum { QUEUED = 200 };
+  MPI_Comm comm;
+  MPI_Request requests[QUEUED];
+  MPI_Status statuses[QUEUED];
+  OK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
+  OK(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
+  for (int i = 0; i < 8; i++) OK(MPI_Barrier(comm));
+  for (int i = 0; rank > 0 && i < QUEUED; i++) OK(MPI_Ibarrier(comm, &requests[i]));
+  OK(MPI_Barrier(MPI_COMM_WORLD));
+  if (rank == 0) {
+    OK(MPIX_Comm_revoke(comm));
+  } else {
+    CHECK_CLASS(MPI_Waitall(QUEUED, requests, statuses), MPI_ERR_IN_STATUS);
+    for (int i = 0; i < QUEUED; i++) CHECK_CLASS(statuses[i].MPI_ERROR, MPIX_ERR_REVOKED);
+  }
+  OK(MPI_Comm_free(&comm));
+}
+
 int main(int argc, char** argv) {
   program_thread = pthread_self();
   MPI_Init(&argc, &argv);
@@ -143,5 +163,6 @@ int main(int argc, char** argv) {
   a_barrier_waits_for_each_rank();
   shared_memory_outlives_its_communicator();
   messages_serve_when_shared_memory_is_used_up();
+  a_revoke_fails_all_that_are_queued_at_once();
   return MPI_Finalize();
 }

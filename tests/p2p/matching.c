@@ -2,7 +2,7 @@
 // run: -n 2
 #include "check.h"
 
-enum { MESSAGES = 3000, TAGS = 5, LARGE = 20000 };
+enum { MESSAGES = 3000, LARGE = 20000, GO = 1, TAG_STEP = 1 << 12 };
 static int tags[MESSAGES], patterns[MESSAGES], expected[MESSAGES], taken[MESSAGES];
 static int (*bodies)[LARGE];
 static MPI_Request requests[MESSAGES];
@@ -10,8 +10,11 @@ static MPI_Request requests[MESSAGES];
 static int length_of(int message) { return message % 97 == 0 ? LARGE : 1 + message % 40; }
 
 /* Each receive is given a pattern that some message not yet taken matches. */
-static void draw_case(void) {
-  for (int i = 0; i < MESSAGES; i++) tags[i] = (int)(test_random() % TAGS), taken[i] = 0;
+static void draw_case(unsigned tag_count) {
+  for (int i = 0; i < MESSAGES; i++) {
+    tags[i] = (int)(test_random() % tag_count) * TAG_STEP;
+    taken[i] = 0;
+  }
   for (int receive = 0; receive < MESSAGES; receive++) {
     int pick = (int)(test_random() % MESSAGES), first = 0;
     while (taken[pick]) pick = (pick + 1) % MESSAGES;
@@ -28,11 +31,11 @@ static void run_case(int rank, int messages_first) {
       bodies[i][0] = i;
       OK(MPI_Isend(bodies[i], length_of(i), MPI_INT, 1, tags[i], MPI_COMM_WORLD, &requests[i]));
     }
-    if (messages_first) OK(MPI_Send(NULL, 0, MPI_INT, 1, TAGS, MPI_COMM_WORLD));
+    if (messages_first) OK(MPI_Send(NULL, 0, MPI_INT, 1, GO, MPI_COMM_WORLD));
     OK(MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE));
     return;
   }
-  if (messages_first) OK(MPI_Recv(NULL, 0, MPI_INT, 0, TAGS, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+  if (messages_first) OK(MPI_Recv(NULL, 0, MPI_INT, 0, GO, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
   for (int i = 0; i < MESSAGES; i++) {
     const int source = i % 3 ? 0 : MPI_ANY_SOURCE;
     OK(MPI_Irecv(bodies[i], LARGE, MPI_INT, source, patterns[i], MPI_COMM_WORLD, &requests[i]));
@@ -48,7 +51,7 @@ int main(int argc, char** argv) {
   OK(MPI_Comm_rank(MPI_COMM_WORLD, &rank));
   bodies = calloc(MESSAGES, sizeof *bodies);
   for (int round = 0; round < 4; round++) {
-    draw_case();
+    draw_case(round < 2 ? 5 : 500); /* With many tags, a wildcard passes many messages. */
     run_case(rank, round % 2);
     OK(MPI_Barrier(MPI_COMM_WORLD));
   }

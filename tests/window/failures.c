@@ -28,7 +28,12 @@ static void after_exclusive_holder_died(MPI_Win win) {
   CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win), MPIX_ERR_PROC_FAILED);
   check_failed_list(win);
   CHECK_CLASS(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win), MPIX_ERR_PROC_FAILED);
-  CHECK_CLASS(MPI_Win_lock_all(0, win), MPIX_ERR_PROC_FAILED);
+  int code = MPI_Win_lock_all(0, win);
+  if (code == MPI_SUCCESS) { /* A lock that takes a message is left to the first access. */
+    code = MPI_Get(buffer, 0, MPI_CHAR, 0, 0, 0, MPI_CHAR, win);
+    OK(MPI_Win_unlock_all(win));
+  }
+  CHECK_CLASS(code, MPIX_ERR_PROC_FAILED);
   CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, victim, 0, win), MPIX_ERR_PROC_FAILED);
   OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win));
   OK(MPI_Win_unlock(1, win));

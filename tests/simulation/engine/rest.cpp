@@ -24,7 +24,7 @@ void check_engine(const Process& owner) {
     if (!is_none) violation("leak: rank %d keeps %s", owner.rank, what);
   };
   PointToPoint& messages = *owner.engine->part<PointToPoint>();
-  expect_none(messages.in_flight.empty() && messages.exposed_sends == 0, "a transfer");
+  expect_none(owner.everyone->transfers.empty() && messages.exposed_sends == 0, "a transfer");
   expect_none(messages.matcher.unexpected_count() == 0, "an unexpected message");
   expect_none(owner.engine->part<ft::Ulfm>()->is_idle(), "a freed communicator's protocols");
   for (const Communicator& comm : owner.engine->communicators) {

@@ -51,16 +51,12 @@ void draw_settings(Random& random) {
   tuning.read_piece_bytes = random.pick({128, 1024});
   tuning.credit_batch = random.pick({256, 1024, 16 << 10});
   tuning.credit_window_to = 2 * tuning.credit_batch;
+  tuning.wildcard_search_to = random.pick({0, 2, 32});
 }
 
 void revoke_what_is_left() {
   for (bool again = true; std::exchange(again, false);) {
-    for (Communicator& comm : engine().communicators) {
-      if (comm.revoked()) continue;
-      comm.revoke();
-      again = true;
-      break;
-    }
+    for_each_communicator([](Communicator& comm) { comm.revoke(); });
     while (progress()) again = true;
   }
 }
