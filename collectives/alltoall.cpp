@@ -38,6 +38,32 @@ void alltoall_by_doubling(Plan& plan, const Subgroup& group, const Blocks& in, c
   }
 }
 
+// For a regular placement. The members of a node first sort their blocks by the receiver's place
+// on its node. Those with the same place on each node then swap a node's worth of blocks at a time.
+void alltoall_by_nodes(Plan& plan, const Subgroup& group, const Blocks& in, const Blocks& out) {
+  const Subgroup node_group = group.placement->node_group(group);
+  Subgroup across = group.placement->leader_group(group);
+  std::vector<int> same_place = group.placement->leaders;
+  for (int& rank : same_place) rank += node_group.rank;
+  across.ranks = same_place.data();
+
+  const Count each = out.block_bytes();
+  std::byte* const leaving = plan.scratch(group.size * each);
+  std::byte* const arriving = plan.scratch(group.size * each);
+  const auto transpose_and_swap = [&](const Blocks& from, const Subgroup& among) {
+    const int rows = group.size / among.size;
+    for (int block = 0; block < group.size; ++block) {
+      const Count place = Count{block % among.size} * rows + block / among.size;
+      plan.copy(from[block], Data::raw(leaving + place * each, each));
+    }
+    const Blocks sorted = Blocks::even_bytes(leaving, rows * each);
+    alltoall_in(plan, among, &sorted, sorted.moved_to(arriving));
+  };
+  transpose_and_swap(in, node_group);
+  transpose_and_swap(Blocks::even_bytes(arriving, each), across);
+  plan.copy(Data::raw(arriving, group.size * each), out.run(0, group.size));
+}
+
 // n rounds, in which pairs swap a block. It needs room for one block only.
 void alltoall_in_place(Plan& plan, const Subgroup& group, const Blocks& blocks) {
   Count largest = 0;
@@ -87,9 +113,11 @@ void alltoall_in(Plan& plan, const Subgroup& group, const Blocks* in, const Bloc
   Algorithm algorithm = Algorithm::direct;
   const Count each = out.is_even() ? out.block_bytes() : 0;
   if (out.is_even() && group.size > 1) {
-    algorithm =
-        choose_algorithm(Collective::alltoall, group.size, each, group.allows(group.size * each));
+    Applicable applicable = group.allows(group.size * each);
+    applicable.nodes = applicable.nodes && group.placement->is_regular;
+    algorithm = choose_algorithm(Collective::alltoall, group.size, each, applicable);
   }
+  if (algorithm == Algorithm::nodes) return alltoall_by_nodes(plan, group, source, out);
   if (algorithm == Algorithm::doubling) return alltoall_by_doubling(plan, group, source, out);
   if (algorithm == Algorithm::shared) {
     return plan.share({Collective::alltoall, group.buffer_for(group.size * each),

@@ -43,6 +43,76 @@ void bcast_by_ring(Plan& plan, const Subgroup& group, Data data, int root) {
   plan.copy(packed, data);
 }
 
+// A member's place in a binary tree over 1 to `count`, numbered from left to right. Only even
+// numbers have children. 0 stands for nobody.
+struct InOrderTree {
+  InOrderTree(int own, int count) {
+    for (int at = top(count); at != own; ++depth) {
+      parent = at;
+      at = own < at ? left_of(at) : right_of(at, count);
+    }
+    children = {left_of(own), right_of(own, count)};
+  }
+
+  static int top(int count) { return static_cast<int>(std::bit_floor(unsigned(count))); }
+  static int left_of(int at) { return at % 2 ? 0 : at - (at & -at) / 2; }
+  static int right_of(int at, int count) {
+    const int step = std::min((at & -at) / 2, top(count - at));
+    return step == 0 ? 0 : at + step;
+  }
+
+  int parent = 0;
+  int depth = 0;
+  std::array<int, 2> children;
+};
+
+// Each half of the buffer flows down a binary tree of its own, in segments. The second tree is the
+// first moved on by one member, so a member has children in one tree only, and sends no more than
+// the buffer's size (Sanders, Speck and Träff). A segment is sent and received in the same round.
+void bcast_by_pipeline(Plan& plan, const Subgroup& group, Data data, int root) {
+  const int others = group.size - 1;
+  const int height = static_cast<int>(std::bit_width(unsigned(others)));
+  // More segments fill the pipeline sooner, but each costs a latency: the best is a square root.
+  const int segments =
+      1 << std::bit_width(std::uint64_t(height * data.bytes / Tuning::bcast_latency_bytes)) / 2;
+  const Data packed = data.is_plain() ? data : Data::raw(plan.scratch(data.bytes), data.bytes);
+  const Count segment_bytes = (data.bytes + 2 * Count{segments} - 1) / (2 * Count{segments});
+  const auto segment = [&](int tree, int index) {
+    const Count start = std::min((2 * index + tree) * segment_bytes, data.bytes);
+    return Data::raw(packed.base + start, std::min(segment_bytes, data.bytes - start));
+  };
+  const auto member = [&](int tree, int place) {
+    return group[group.after(root, place == 0 ? 0 : (place - 1 - tree + others) % others + 1)];
+  };
+
+  if (group.rank == root) {
+    plan.copy(data, packed);
+    for (int index = 0; index < segments; ++index) {
+      for (const int tree : {0, 1}) {
+        plan.send(member(tree, InOrderTree::top(others)), segment(tree, index));
+      }
+      plan.end_round();
+    }
+    return;
+  }
+  const int own = group.after(group.rank, -root);
+  const InOrderTree trees[] = {{own, others}, {own % others + 1, others}};
+  for (int round = 0; round < segments + height; ++round) {
+    for (const int tree : {0, 1}) {
+      const int arriving = round - trees[tree].depth;
+      if (arriving >= 0 && arriving < segments) {
+        plan.receive(member(tree, trees[tree].parent), segment(tree, arriving));
+      }
+      if (arriving < 1 || arriving > segments) continue;
+      for (const int child : trees[tree].children) {
+        if (child != 0) plan.send(member(tree, child), segment(tree, arriving - 1));
+      }
+    }
+    plan.end_round();
+  }
+  plan.copy(packed, data);
+}
+
 void bcast_by_nodes(Plan& plan, const Subgroup& group, Data data, int root) {
   const Placement& placement = *group.placement;
   const Subgroup node_group = placement.node_group(group);
@@ -109,6 +179,8 @@ void bcast_in(Plan& plan, const Subgroup& group, Data data, int root) {
           {Collective::bcast, group.buffer_for(data.bytes), data, data, data.bytes, root});
     case Algorithm::nodes:
       return bcast_by_nodes(plan, group, data, root);
+    case Algorithm::pipeline:
+      return bcast_by_pipeline(plan, group, data, root);
     case Algorithm::ring:
       return bcast_by_ring(plan, group, data, root);
     default:

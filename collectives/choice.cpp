@@ -28,14 +28,15 @@ constexpr Count any = INT64_MAX;
 constexpr ChoiceRule barrier[] = {{shared}, {nodes}, {doubling}};
 constexpr ChoiceRule bcast[] = {
     {shared, Tuning::shared_small_to}, {tree, any, 2}, {shared}, {nodes},
-    {tree, Tuning::bcast_tree_to}, {tree, any, 3}, {ring}};
+    {tree, Tuning::bcast_tree_to}, {tree, any, 3}, {ring, any, Tuning::bcast_ring_ranks},
+    {pipeline}};
 constexpr ChoiceRule gather[] = {
     {direct, any, Tuning::gather_direct_ranks}, {tree, Tuning::gather_tree_to}, {direct}};
 constexpr ChoiceRule allgather[] = {
     {shared}, {nodes, Tuning::allgather_short_to}, {direct, any, Tuning::allgather_direct_ranks},
     {doubling, Tuning::allgather_short_to}, {ring}};
 constexpr ChoiceRule alltoall[] = {
-    {shared}, {direct, any, Tuning::alltoall_direct_ranks},
+    {shared}, {direct, any, Tuning::alltoall_direct_ranks}, {nodes, Tuning::alltoall_nodes_to},
     {doubling, Tuning::alltoall_doubling_to}, {direct}};
 constexpr ChoiceRule reduce[] = {
     {shared, Tuning::shared_small_to}, {relay, any, INT_MAX, Tuning::reduce_relay_from},

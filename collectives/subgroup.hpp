@@ -88,10 +88,13 @@ struct Placement {
       node_of_rank[rank] = machine.node;
       consecutive &= machine.node == node_count() - 1;
     }
+    const int on_first_node = node_count() > 1 ? leaders[1] : group.size();
     for (int rank = 0; rank < group.size(); ++rank) {
       if (rank == group.own_rank()) own_rank = static_cast<int>(own_node.size());
       if (node_of_rank[rank] == node_of_rank[group.own_rank()]) own_node.push_back(rank);
+      is_regular &= node_of_rank[rank] == rank / on_first_node;
     }
+    is_regular &= group.size() % on_first_node == 0;
   }
 
   int node_count() const { return static_cast<int>(leaders.size()); }
@@ -110,6 +113,7 @@ struct Placement {
   std::vector<int> own_node;
   int own_rank = 0;
   bool consecutive = true;  // Each node holds one run of ranks.
+  bool is_regular = true;   // And all runs have one length.
 };
 
 }  // namespace bulkhead

@@ -31,9 +31,10 @@ enum class Algorithm : std::uint8_t {
   ring,
   direct,
   relay,
+  pipeline,
 };
-inline constexpr std::array algorithm_names{"auto",    "shared", "nodes",  "tree", "doubling",
-                                            "halving", "ring",   "direct", "relay"};
+inline constexpr std::array algorithm_names{"auto",    "shared", "nodes",  "tree",  "doubling",
+                                            "halving", "ring",   "direct", "relay", "pipeline"};
 
 constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
   using enum Collective;
@@ -44,7 +45,7 @@ constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
     case Algorithm::shared:
       return !one_of(gather, scatter);
     case Algorithm::nodes:
-      return one_of(barrier, bcast, allgather, reduce, allreduce);
+      return one_of(barrier, bcast, allgather, alltoall, reduce, allreduce);
     case Algorithm::tree:
       return !one_of(allgather, alltoall);
     case Algorithm::doubling:
@@ -54,6 +55,8 @@ constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
       return one_of(reduce, allreduce);
     case Algorithm::ring:
       return one_of(bcast, allgather);
+    case Algorithm::pipeline:
+      return one_of(bcast);
     case Algorithm::direct:
       return one_of(gather, scatter, allgather, alltoall, reduce_scatter);
   }

@@ -77,13 +77,16 @@
   FIXED(std::size_t, node_heap_bytes, 16 * mib, "Each rank's part of the node heap") \
   FIXED(std::size_t, node_heap_bytes_large_node, 4 * mib, "The same, with more ranks") \
   /* Collectives through messages. Sizes are of one block, or of a bcast's or reduction's buffer. */ \
-  FIXED(Count, bcast_tree_to, 256 * kib, "The longest bcast that goes by a tree, not a ring") \
+  FIXED(Count, bcast_tree_to, 256 * kib, "The longest bcast that goes whole down a tree") \
+  FIXED(int, bcast_ring_ranks, 16, "The most ranks on which a longer one goes by a ring, not a pipeline") \
+  FIXED(Count, bcast_latency_bytes, 32 * kib, "Bytes that take as long as a message's latency, which sizes a pipeline's segments") \
   FIXED(int, gather_direct_ranks, 8, "The most ranks on which a gather or scatter is always direct") \
   FIXED(Count, gather_tree_to, 2 * kib, "The longest block that goes by a tree on more") \
   FIXED(int, allgather_direct_ranks, 4, "The most ranks on which an allgather is direct") \
   FIXED(Count, allgather_short_to, 4 * kib, "The longest block that goes by nodes or by doubling, not a ring") \
   FIXED(int, alltoall_direct_ranks, 16, "The most ranks on which an alltoall is always direct") \
-  FIXED(Count, alltoall_doubling_to, 256, "The longest block that goes by doubling on more") \
+  FIXED(Count, alltoall_nodes_to, 1 * kib, "The longest block that goes by nodes on more") \
+  FIXED(Count, alltoall_doubling_to, 256, "The longest that goes by doubling otherwise") \
   FIXED(int, alltoall_round_ranks, 64, "Ranks that a direct exchange addresses at a time") \
   FIXED(Count, reduce_tree_to, 64 * kib, "The longest reduce that goes by a tree, not by halving") \
   FIXED(Count, allreduce_doubling_to, 16 * kib, "The longest allreduce that goes by doubling, not by halving") \

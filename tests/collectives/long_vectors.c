@@ -2,6 +2,7 @@
 // run: BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 2
 // run: BULKHEAD_COLLECTIVE_SHARED_AFTER=1 -n 3
 // run: -n 5
+// run: BULKHEAD_COLLECTIVE_ALGORITHMS=bcast=pipeline -n 4
 // run: BULKHEAD_COLLECTIVE_ALGORITHMS=reduce=shared,allreduce=shared -n 3
 // run: BULKHEAD_COLLECTIVE_ALGORITHMS=reduce=relay,allreduce=relay -n 6
 #include "check.h"

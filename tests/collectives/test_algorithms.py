@@ -7,12 +7,13 @@ import pytest
 HERE = Path(__file__).parent
 HAS = {
     "shared": "barrier bcast allgather alltoall reduce allreduce reduce_scatter",
-    "nodes": "barrier bcast allgather reduce allreduce",
+    "nodes": "barrier bcast allgather alltoall reduce allreduce",
     "tree": "barrier bcast gather scatter reduce allreduce reduce_scatter",
     "doubling": "barrier allgather alltoall allreduce",
     "halving": "reduce allreduce",
     "relay": "reduce allreduce",
     "ring": "bcast allgather",
+    "pipeline": "bcast",
     "direct": "gather scatter allgather alltoall reduce_scatter",
 }
 
@@ -56,7 +57,7 @@ def test_the_choice_follows_the_tuning_table_and_is_traced(bulkhead, shared_afte
 
 @pytest.mark.parametrize("value, complaint", [
     ("bcats=tree", 'Did you mean "bcast"?'),
-    ("bcast=halving", "The choices are auto, shared, nodes, tree and ring."),
+    ("bcast=halving", "The choices are auto, shared, nodes, tree, ring and pipeline."),
     ("tree", "Give a list such as"),
 ])
 def test_a_bad_choice_stops_the_job(bulkhead, value, complaint):
