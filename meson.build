@@ -82,6 +82,8 @@ one_unit = {
   'override_options': ['unity=on', 'unity_size=1000'],
   'gnu_symbol_visibility': 'hidden',
 }
+# In a unit of this size GCC reaches its limit on growth, and stops inlining the checks of arguments.
+hot_unit = one_unit + {'cpp_args': cpp.get_id() == 'gcc' ? ['--param=inline-unit-growth=200'] : []}
 
 # Each folder adds its static libraries to `parts`.
 parts = []

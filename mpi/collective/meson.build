@@ -1,3 +1,3 @@
 parts += static_library('mpi_collective', entry_points.process('calls.toml'),
   files('arguments.cpp', 'movement.cpp', 'reduction.cpp'),
-  dependencies: [internal], kwargs: one_unit)
+  dependencies: [internal], kwargs: hot_unit)

@@ -6,4 +6,4 @@ mpi_p2p_sources = [
   ),
 ]
 parts += static_library('mpi_p2p', mpi_p2p_sources,
-  dependencies: [internal], kwargs: one_unit)
+  dependencies: [internal], kwargs: hot_unit)
