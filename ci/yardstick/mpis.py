@@ -1,5 +1,6 @@
 """The MPIs that the benchmarks compare, and how each is built for and started."""
 import os
+import statistics
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,8 +52,8 @@ def peers() -> list[Mpi]:
         Mpi("mpich", mpich / "bin/mpicc", mpich / "bin/mpiexec", {
             "pair": ("-bind-to core", {}),
             "tcp": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}),
-            "ucx": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ucx", **UCX_TCP}),
             "ofi": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}),
+            "ucx": ("-bind-to core", {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ucx", **UCX_TCP}),
             "start2": ("", {}), "start16": ("", {}),
         }, {"LD_LIBRARY_PATH": str(mpich / "lib")}),
         # Intel MPI has MPICH's binary interface, so it runs MPICH's build.
@@ -63,7 +64,7 @@ def peers() -> list[Mpi]:
     ]
 
 
-def bulkhead(prefix: Path) -> Mpi:
+def bulkhead(prefix: Path, title: str = "bulkhead") -> Mpi:
     sets: dict[str, tuple[str, dict[str, str]]] = {
         name: ("", {}) for name in ("pair", "crowd16", "ft2", "ft16", "start2", "start16")}
     sets["tcp"] = ("", {"BULKHEAD_TRANSPORTS": "tcp"})
@@ -71,7 +72,7 @@ def bulkhead(prefix: Path) -> Mpi:
     # With MPICH's libfabric, whose `tcp` differs from that of Debian 12's.
     sets["ofi"] = ("", {"BULKHEAD_TRANSPORTS": "ofi", "FI_PROVIDER": "tcp",
                         "LD_PRELOAD": str(PEERS / "mpich/lib/libfabric.so.1")})
-    return Mpi("bulkhead", prefix / "bin/mpicc", prefix / "bin/mpiexec", sets)
+    return Mpi(title, prefix / "bin/mpicc", prefix / "bin/mpiexec", sets)
 
 
 def run(command: list, env: dict[str, str], seconds: int) -> str:
@@ -86,3 +87,15 @@ def run(command: list, env: dict[str, str], seconds: int) -> str:
 def figures(output: str) -> dict[str, float]:
     rows = (line.split() for line in output.splitlines())
     return {row[0]: float(row[1]) for row in rows if len(row) == 2 and row[1].replace(".", "", 1).isdigit()}
+
+
+def report(table: dict[str, dict[str, float]], columns: list[str]) -> None:
+    """Prints rows named SET.ROW, and the median and the worst ratio of each set."""
+    print(f"{'':32}" + "".join(f"{column:>11}" for column in [*columns, "ratio"]))
+    for name, cells in table.items():
+        print(f"{name:32}" + "".join(f"{cells[c]:11.{3 if cells[c] < 100 else 0}f}" if c in cells else f"{'-':>11}"
+                                     for c in [*columns, "ratio"]))
+    for set_name in dict.fromkeys(name.split(".")[0] for name in table):
+        ratios = [c["ratio"] for name, c in table.items() if name.startswith(f"{set_name}.") and "ratio" in c]
+        if ratios:
+            print(f"{set_name}: median {statistics.median(ratios):.2f}, worst {max(ratios):.2f}, over {len(ratios)} rows")

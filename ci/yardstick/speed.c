@@ -1,14 +1,14 @@
-/* Failure-free speed of any MPI. Prints one "name microseconds" line a row; lower is better.
+/* Failure-free speed of any MPI. Lower is better.
  * Usage: speed pair|crowd|wire   (pair and wire need exactly 2 ranks) */
+#define _GNU_SOURCE
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "timing.h"
+#include "turns.h"
 
 enum { KiB = 1024, MiB = 1024 * KiB, BUFFER = 16 * MiB, WINDOW = 64, DEPTH = 2048 };
-static const double BATCH_SECONDS = 0.02;
 #define WORLD MPI_COMM_WORLD
 
 static int rank, size, peer;
@@ -89,12 +89,6 @@ static void comm_dup(int unused) {
   MPI_Comm_free(&copy);
 }
 
-/* Prints the median time of one of the `operations` that a step performs. */
-static void row(const char* name, void (*step)(int), int argument, int operations) {
-  const double microseconds = step_microseconds(WORLD, step, argument, BATCH_SECONDS);
-  if (rank == 0) printf("%s %.4f\n", name, microseconds / operations), fflush(stdout);
-}
-
 static MPI_Win window;
 static void put_flush(int bytes) {
   if (rank == 0)
@@ -168,5 +162,6 @@ int main(int argc, char** argv) {
   else
     fprintf(stderr, "usage: speed pair|crowd|wire (pair and wire on 2 ranks)\n"),
         MPI_Abort(WORLD, 2);
+  no_more_rows();
   return MPI_Finalize();
 }
