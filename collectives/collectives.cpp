@@ -66,7 +66,7 @@ Status run_reduction(Communicator& comm, Collective kind, const Reduction& reduc
     return run_plan(comm, fill);
   const Data out = Data::of(reduction.out, reduction.count, reduction.type);
   Reducer reducer;
-  BULKHEAD_TRY(reducer.bind(reduction.operation, reduction.type));
+  BULKHEAD_TRY(reducer.bind(reduction.operation, reduction.type, reduction.count));
   return run_task(comm, {kind, nullptr, in, out, out.bytes, root, &reducer}, fill);
 }
 

@@ -2,6 +2,7 @@
 #include "collectives/operations.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "collectives/broadcast.hpp"
 #include "collectives/call_check.hpp"
@@ -37,7 +38,9 @@ Status bind_reduction(Plan& plan, CollectiveCall call, const Reduction& reductio
   call.sent = reduction.count * reduction.type.size;
   call.operation = &reduction.operation;
   check_call(plan, call);
-  return plan.bind(reduction.operation, reduction.type);
+  // A reduce_scatter has its counts elsewhere.
+  return plan.bind(reduction.operation, reduction.type,
+                   reduction.count > 0 ? reduction.count : INT_MAX);
 }
 
 // One member's own sizes differ. A check will tell all of them.

@@ -102,9 +102,9 @@ void Plan::end_round() {
   sends_in_round_ = receives_in_round_ = 0;
 }
 
-Status Plan::bind(Operation& operation, Datatype& type) {
+Status Plan::bind(Operation& operation, Datatype& type, Count count) {
   expect_exact_sizes();
-  return reducer_.emplace().bind(operation, type);
+  return reducer_.emplace().bind(operation, type, count);
 }
 
 void Plan::combine(const std::byte* left, const std::byte* right, std::byte* out, Count bytes) {

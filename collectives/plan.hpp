@@ -82,7 +82,7 @@ class Plan final : public Request, private Task, private RequestListener {
   void expect_exact_sizes() { exact_ = true; }
 
   // Reductions work on packed bytes, of exact sizes.
-  Status bind(Operation& operation, Datatype& type);
+  Status bind(Operation& operation, Datatype& type, Count count);
   const Reducer& reducer() const { return *reducer_; }
   void combine(const std::byte* left, const std::byte* right, std::byte* out, Count bytes);
   // Combines a message with `in` into `out`, and ends the round. No other transfer of that round

@@ -41,6 +41,9 @@ void tune_for_processor(Tuning& table) {
   table.copy_by_string = strings_are_fastest();
   // The kernel copies with the string instruction, however slow that is on this CPU.
   table.single_copy_pays = table.copy_by_string;
+  // On Zen 5, reading data that another core has just written takes up to twice as long as two
+  // copies.
+  table.single_copy_in_exchanges = __builtin_cpu_is("intel");
 }
 
 #else

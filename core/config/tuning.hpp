@@ -15,6 +15,7 @@
   /* Set for the machine. */ \
   VARIABLE(bool, copy_by_string, false, "Whether the CPU's string instruction is its fastest copy") \
   VARIABLE(bool, single_copy_pays, false, "Whether BULKHEAD_SINGLE_COPY=auto reads a neighbour's memory") \
+  VARIABLE(bool, single_copy_in_exchanges, true, "Whether it does so for two ranks with a core each that send to each other") \
   VARIABLE(Count, bypass_from, 8 * mib, "Bytes of output from which copies bypass the cache") \
   VARIABLE(Count, bypass_skewed_from, 2560 * kib, "The same, between buffers of unlike alignment") \
   /* Copies and datatypes. */ \
@@ -32,6 +33,7 @@
   /* Protocols and flow control. */ \
   VARIABLE(Count, read_from, 256 * kib, "Bytes from which a receiver may read a body, which has then left its sender's cache") \
   VARIABLE(Count, read_piece_bytes, 1 * mib, "Bytes read before the process attends to everything else") \
+  FIXED(Count, ssend_inline_to, 96, "The longest synchronous message that travels with its request to send") \
   FIXED(Count, overlap_above, 32 * kib, "Bytes above which a program may start a transfer and leave to compute") \
   VARIABLE(int, wildcard_search_to, 32, "Unexpected messages that a wildcard may pass before they are indexed") \
   VARIABLE(Count, credit_total, 64 * mib, "Bytes of eager messages that all senders together may leave unreceived") \

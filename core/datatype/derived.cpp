@@ -63,19 +63,22 @@ DerivedDatatype::Made DerivedDatatype::of_blocks(std::vector<Block> blocks, Coun
   Ref<DerivedDatatype> type = make<DerivedDatatype>();
   if (repeats > 0) type->own_blocks_ = std::move(blocks);
   type->blocks = type->own_blocks_;
-  type->repeats = std::max<Count>(repeats, 1);
-  type->stride = stride;
-  BULKHEAD_TRY(type->measure());
+  BULKHEAD_TRY(type->measure(repeats, stride));
   return type;
 }
 
 DerivedDatatype::Made DerivedDatatype::of_block(Block block, Count repeats, Count stride) {
-  std::vector<Block> blocks;
-  blocks.push_back(std::move(block));
-  return of_blocks(std::move(blocks), repeats, stride);
+  if (repeats == 0) return of_blocks({}, repeats, stride);
+  Ref<DerivedDatatype> type = Ref<DerivedDatatype>::adopt(new DerivedDatatype);
+  type->only_block_ = std::move(block);
+  type->blocks = {&type->only_block_, 1};
+  BULKHEAD_TRY(type->measure(repeats, stride));
+  return type;
 }
 
-Status DerivedDatatype::measure() {
+Status DerivedDatatype::measure(Count new_repeats, Count new_stride) {
+  repeats = std::max<Count>(new_repeats, 1);
+  stride = new_stride;
   CheckedArithmetic math;
   FootprintUnion data;
   BoundCandidates lower;
@@ -126,7 +129,9 @@ Status DerivedDatatype::measure() {
   upper_bound_set = !upper.set.empty;
   lower_bound = repeated(lower.chosen()).low;
   extent = math.subtract(repeated(upper.chosen()).high, lower_bound);
-  if (!upper_bound_set) extent = math.add(extent, (alignment - extent % alignment) % alignment);
+  // Pads to the alignment, which is a power of two.
+  if (!upper_bound_set)
+    extent = math.add(extent, (alignment - (extent & (alignment - 1))) & (alignment - 1));
   math.add(lower_bound, extent);
   return math.overflowed() ? type_too_large() : Status{};
 }
@@ -143,8 +148,16 @@ Status DerivedDatatype::set_bounds(Count new_lower_bound, Count new_extent) {
 
 void DerivedDatatype::commit() {
   if (committed) return;
-  own_steps_ = flatten(*this);
-  steps = own_steps_;
+  if (size > 0) {
+    std::vector<Step> inner;
+    only_step_ = flatten(*this, inner);
+    if (!inner.empty()) {
+      inner.push_back(only_step_);
+      inner.shrink_to_fit();
+      own_steps_ = std::move(inner);
+    }
+    steps = own_steps_.empty() ? std::span(&only_step_, 1) : std::span(own_steps_);
+  }
   committed = true;
 }
 

@@ -31,9 +31,12 @@ class DerivedDatatype : public Datatype {
   void commit();
 
  private:
-  Status measure();
+  Status measure(Count new_repeats, Count new_stride);
 
+  // Most types have one block and one step, and need no allocation for them.
+  Block only_block_;
   std::vector<Block> own_blocks_;
+  Step only_step_;
   std::vector<Step> own_steps_;
 };
 

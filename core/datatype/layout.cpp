@@ -49,27 +49,33 @@ void roll_into_loops(std::vector<Step>& list) {
 // is a distance between two bytes of the type, which its constructor has shown to fit.
 class Flattener {
  public:
-  std::vector<Step> run(const Datatype& type) {
-    steps_.push_back(describe(type));
-    steps_.shrink_to_fit();
-    return std::move(steps_);
-  }
+  explicit Flattener(std::vector<Step>& steps) : steps_(steps) {}
 
- private:
   Step describe(const Datatype& type) {
     if (type.gapless) return {.displacement = type.true_lower_bound, .size = type.size};
     if (const auto known = known_.find(&type); known != known_.end()) return known->second;
+    const bool may_come_again = has_met_list_;
+    const Step body = type.blocks.size() == 1 ? describe(type.blocks[0]) : describe(type.blocks);
+    const Step whole = repeat(body, type.repeats, type.stride);
+    if (may_come_again) known_[&type] = whole;
+    return whole;
+  }
 
+ private:
+  Step describe(const Block& block) {
+    Step step = repeat(describe(*block.type), block.length, block.type->extent);
+    step.displacement += block.displacement;
+    return step;
+  }
+
+  Step describe(std::span<const Block> blocks) {
+    has_met_list_ = true;
     std::vector<Step> list;
-    for (const Block& block : type.blocks) {
-      if (block.length == 0 || block.type->size == 0) continue;
-      Step step = repeat(describe(*block.type), block.length, block.type->extent);
-      step.displacement += block.displacement;
-      append_joining_runs(list, step);
+    for (const Block& block : blocks) {
+      if (block.length > 0 && block.type->size > 0) append_joining_runs(list, describe(block));
     }
     roll_into_loops(list);
-    const Step body = list.size() == 1 ? list[0] : enclose(list);
-    return known_[&type] = repeat(body, type.repeats, type.stride);
+    return list.size() == 1 ? list[0] : enclose(list);
   }
 
   Step repeat(Step step, Count count, Count stride) {
@@ -105,14 +111,15 @@ class Flattener {
     return parent;
   }
 
-  std::vector<Step> steps_;
+  std::vector<Step>& steps_;
+  bool has_met_list_ = false;
   std::unordered_map<const Datatype*, Step> known_;
 };
 
 }  // namespace
 
-std::vector<Step> flatten(const Datatype& type) {
-  return type.size == 0 ? std::vector<Step>{} : Flattener().run(type);
+Step flatten(const Datatype& type, std::vector<Step>& inner) {
+  return Flattener(inner).describe(type);
 }
 
 }  // namespace bulkhead

@@ -23,7 +23,7 @@ struct Step {
   bool is_single_run() const { return children == 0 && count == 1; }
 };
 
-// Empty for a type of size 0. May throw.
-std::vector<Step> flatten(const Datatype& type);
+// Gives the outermost step of a type that has data, and adds those within it to `inner`. May throw.
+Step flatten(const Datatype& type, std::vector<Step>& inner);
 
 }  // namespace bulkhead

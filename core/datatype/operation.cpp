@@ -103,10 +103,10 @@ struct Reducer::UserState {
     if (type->handle() == handle) handles.withdraw(*type);  // Finalize may have come first.
   }
 
-  Status make_buffers() {
+  Status make_buffers(Count count) {
     constexpr Count line = 64;
     const bool compact = type->extent > 0 && type->extent < Tuning::reduce_staging_bytes;
-    batch = compact ? Tuning::reduce_staging_bytes / type->extent : 1;
+    batch = compact ? std::clamp<Count>(count, 1, Tuning::reduce_staging_bytes / type->extent) : 1;
     Result<Footprint> touched = type->footprint(batch);
     if (!touched) return touched.status();
     // The function may copy whole structures, padding included.
@@ -144,7 +144,7 @@ struct Reducer::UserState {
 Reducer::Reducer() = default;
 Reducer::~Reducer() = default;
 
-Status Reducer::bind(Operation& operation, Datatype& type) {
+Status Reducer::bind(Operation& operation, Datatype& type, Count count) {
   commutative_ = operation.commutative;
   kernel_ = operation.kernel(type);
   user_.reset();
@@ -156,7 +156,7 @@ Status Reducer::bind(Operation& operation, Datatype& type) {
   unit_ = std::max<Count>(type.size, 1);
   BULKHEAD_TRY(handles.make_room());
   user_ = std::make_unique<UserState>(operation, type);
-  return user_->make_buffers();
+  return user_->make_buffers(count);
 }
 
 void Reducer::call_user(const std::byte* left, const std::byte* right, std::byte* out,

@@ -77,8 +77,8 @@ class Reducer {
   ~Reducer();
 
   // After `check_reduction` or `check_accumulate`. For a user's operation it allocates (may
-  // throw); nothing below does.
-  Status bind(Operation& operation, Datatype& type);
+  // throw), the less if operands will have a small `count` of elements; nothing below does.
+  Status bind(Operation& operation, Datatype& type, Count count);
 
   // Operands can be cut at any multiple of this many bytes. At least 1.
   Count unit() const { return unit_; }

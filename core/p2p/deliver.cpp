@@ -19,11 +19,12 @@ bool dispatch(Link& from, const Frame& frame, std::span<const std::byte> payload
   switch (frame.kind) {
     case FrameKind::request_to_send: {
       RequestToSend request;
-      const auto allocation =
-          payload.last(payload.size() == sizeof(RequestToMap) ? sizeof(gpu::SharedAllocation) : 0);
-      return !read_payload(payload.first(payload.size() - allocation.size()), request) ||
-             request.size < 0 ||
-             Receive::on_request(from, Envelope::of(frame), request, allocation);
+      const auto extra = payload.subspan(std::min(payload.size(), sizeof request));
+      if (!read_payload(payload.first(payload.size() - extra.size()), request)) return true;
+      const Count expected = request.key.address ? sizeof(gpu::SharedAllocation) : request.size;
+      const bool makes_sense = request.size >= 0 && std::ssize(extra) <= request_extra_bytes &&
+                               (extra.empty() || std::ssize(extra) == expected);
+      return !makes_sense || Receive::on_request(from, Envelope::of(frame), request, extra);
     }
     case FrameKind::cancel: {
       CancelRequest request;

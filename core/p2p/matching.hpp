@@ -20,7 +20,7 @@ struct WildcardEntry : Listed<WildcardEntry> {
 };
 
 // A message that came before its receive. In memory it is followed by an eager message's bytes, or
-// by the description of the GPU allocation that its request names.
+// by what followed its request.
 struct alignas(16) UnexpectedMessage : Listed<UnexpectedMessage>, Listed<ByEnvelopeRole> {
   Envelope envelope;
   Peer* sender = nullptr;

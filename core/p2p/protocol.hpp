@@ -45,7 +45,7 @@ inline Protocol protocol_for_gpu(const Data& data, SendMode mode, const Link& li
 }
 
 // The payload of a `request_to_send` frame. If the key names a GPU's memory, the allocation
-// follows.
+// follows. With no key, a short message may follow.
 struct RequestToSend {
   Count size = 0;
   std::uint64_t send_number = 0;
@@ -57,10 +57,9 @@ struct RequestToSend {
   bool has_failed() const { return key.address == 0 && key.generation != 0; }
 };
 
-struct RequestToMap {
-  RequestToSend request;
-  gpu::SharedAllocation allocation;
-};
+// The most that follows a request.
+inline constexpr Count request_extra_bytes =
+    std::max<Count>(Tuning::ssend_inline_to, sizeof(gpu::SharedAllocation));
 
 // The payload of a `cancel` frame.
 struct CancelRequest {

@@ -35,7 +35,7 @@ class Receive : public Transfer, public Listed<PostedRole> {
   // For `deliver`. The first three give false if memory is short.
   static bool on_eager(Link& from, const Envelope& envelope, std::span<const std::byte> bytes);
   static bool on_request(Link& from, const Envelope& envelope, const RequestToSend& request,
-                         std::span<const std::byte> allocation);
+                         std::span<const std::byte> extra);
   static bool on_cancel(Link& from, const Envelope& envelope, const CancelRequest& request);
   static void on_early_data(Link& from, const Frame& frame, std::span<const std::byte> piece);
   static void on_body(Link& from, const Frame& frame, std::span<const std::byte> piece);
@@ -59,7 +59,7 @@ class Receive : public Transfer, public Listed<PostedRole> {
   void match(Peer& sender, const Envelope& envelope, Count size);
   void take_eager(Peer& sender, const Envelope& envelope, std::span<const std::byte> bytes);
   void take_request(Peer& sender, const Envelope& envelope, const RequestToSend& request,
-                    std::span<const std::byte> allocation, bool before_early_data);
+                    std::span<const std::byte> extra, bool before_early_data);
   bool emit(Link& link) override { return is_reading_ ? read_piece(link) : emit_answer(link); }
   bool emit_answer(Link& link);
   bool begin_read(Link& link, const BulkKey& key);

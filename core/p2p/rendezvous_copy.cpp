@@ -6,8 +6,10 @@
 //                                   <-   clear_to_send or clear_to_continue {send, receive, wanted}
 //   body {receive, offset}...       ->
 //
+// A short synchronous message travels with its request, and the answer is `read_done`.
 // A frame for a transfer that has ended is dropped, so no peer writes to a buffer after an error.
 #include <algorithm>
+#include <cstring>
 
 #include "core/inject/inject.hpp"
 #include "core/p2p/point_to_point.hpp"
@@ -26,10 +28,14 @@ Sent Send::emit_request(Link& link, BulkKey key, const gpu::SharedAllocation* al
   take_number();
   const RequestToSend request{data_.bytes, number_, key};
   const Frame frame = envelope_.frame(FrameKind::request_to_send);
-  const auto send = [&](const auto& words) {
-    return link.send(Lane::data, frame, Payload::raw(&words, sizeof words));
-  };
-  const Sent sent = allocation ? send(RequestToMap{request, *allocation}) : send(request);
+  const bool is_inline = mode_ == SendMode::synchronous && key.address == 0 && !data_.on_gpu &&
+                         data_.bytes <= std::min(Tuning::ssend_inline_to, link.eager_limit) &&
+                         !sender_must_move_bodies();
+  const Data extra = is_inline ? data_ : Data::raw(allocation, allocation ? sizeof *allocation : 0);
+  std::byte bytes[sizeof request + request_extra_bytes];
+  std::memcpy(bytes, &request, sizeof request);
+  extra.read(0, extra.bytes, bytes + sizeof request);
+  const Sent sent = link.send(Lane::data, frame, Payload::raw(bytes, sizeof request + extra.bytes));
   if (sent != Sent::yes) return sent;
   Listed<Outgoing>::unlink();
   state_ = State::awaits_answer;
@@ -41,7 +47,8 @@ Sent Send::emit_request(Link& link, BulkKey key, const gpu::SharedAllocation* al
   engine().counters.count_sent(data_.bytes);
   set_exposed(key.address != 0);
   pass_point(Point::send_offered);
-  if (!data_.on_gpu && (!exposed_ || !peer_->traffic->peer_reads)) emit_early_data(link);
+  if (!is_inline && !data_.on_gpu && (!exposed_ || !peer_->traffic->peer_reads))
+    emit_early_data(link);
   return sent;
 }
 
@@ -58,16 +65,16 @@ void Send::emit_early_data(Link& link) {
 }
 
 bool Receive::on_request(Link& from, const Envelope& envelope, const RequestToSend& request,
-                         std::span<const std::byte> allocation) {
+                         std::span<const std::byte> extra) {
   return_credit(*from.peer.traffic, 0);  // The sender may be asking because it has none.
   Receive* receive = p2p().matcher.take_posted(envelope);
-  if (!receive) return p2p().matcher.keep(from.peer, envelope, request, allocation);
-  receive->take_request(from.peer, envelope, request, allocation, true);
+  if (!receive) return p2p().matcher.keep(from.peer, envelope, request, extra);
+  receive->take_request(from.peer, envelope, request, extra, true);
   return true;
 }
 
 void Receive::take_request(Peer& sender, const Envelope& envelope, const RequestToSend& request,
-                           std::span<const std::byte> allocation, bool before_early_data) {
+                           std::span<const std::byte> extra, bool before_early_data) {
   match(sender, envelope, request.size);
   if (request.has_failed()) [[unlikely]]
     return fail_with_sender(request.key.generation);
@@ -77,8 +84,14 @@ void Receive::take_request(Peer& sender, const Envelope& envelope, const Request
                  sender.name.rank);
   take_number();
   is_reading_ = false;
-  if (allocation.empty() ? begin_read(*sender.link, request.key)
-                         : begin_mapped_read(*sender.link, request.key, allocation)) {
+  if (!extra.empty() && request.key.address == 0) {
+    pass_point(Point::receive_accepted);
+    if (wanted_ > 0) store(0, extra.first(wanted_));
+    pass_point(Point::receive_body);
+    return end_read(*sender.link, true);
+  }
+  if (extra.empty() ? begin_read(*sender.link, request.key)
+                    : begin_mapped_read(*sender.link, request.key, extra)) {
     return;
   }
   const bool takes_early_data = before_early_data && wanted_ == request.size;

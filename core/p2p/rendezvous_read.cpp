@@ -13,7 +13,8 @@ namespace {
 
 bool reading_pays() {
   if (settings().single_copy == Choice::on) return true;
-  return single_copy_is_used() && (p2p().exposed_sends > 0 || engine().node.is_oversubscribed());
+  const bool is_exchange = p2p().exposed_sends > 0 && tuning.single_copy_in_exchanges;
+  return single_copy_is_used() && (is_exchange || engine().node.is_oversubscribed());
 }
 
 }  // namespace

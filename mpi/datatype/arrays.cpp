@@ -18,6 +18,8 @@ struct Selection {
   Count rest = 0;
 };
 
+using Selections = SmallVector<Selection, 3>;
+
 DerivedDatatype::Made select_in_row(const Selection& chosen, Datatype& element) {
   CheckedArithmetic math;
   const Count row_extent = math.multiply(chosen.size, element.extent);
@@ -35,16 +37,17 @@ DerivedDatatype::Made select_in_row(const Selection& chosen, Datatype& element) 
   return row;
 }
 
-DerivedDatatype::Made select_in_array(std::vector<Selection> dimensions, int order,
-                                      Datatype& element) {
+DerivedDatatype::Made select_in_array(const Selections& dimensions, int order, Datatype& element) {
   if (dimensions.empty()) return fail(MPI_ERR_ARG, "ndims must be at least 1");
   if (order != MPI_ORDER_C && order != MPI_ORDER_FORTRAN) {
     return fail(MPI_ERR_ARG, "order is %d, not MPI_ORDER_C or MPI_ORDER_FORTRAN", order);
   }
-  if (order == MPI_ORDER_C) std::reverse(dimensions.begin(), dimensions.end());
-  DerivedDatatype::Made array = select_in_row(dimensions[0], element);
+  const auto from_innermost = [&](std::size_t index) {
+    return dimensions[order == MPI_ORDER_C ? dimensions.size() - 1 - index : index];
+  };
+  DerivedDatatype::Made array = select_in_row(from_innermost(0), element);
   for (std::size_t next = 1; array && next < dimensions.size(); ++next) {
-    array = select_in_row(dimensions[next], **array);
+    array = select_in_row(from_innermost(next), **array);
   }
   return array;
 }
@@ -87,7 +90,7 @@ namespace api {
 
 Status type_create_subarray(int ndims, Integers sizes, Integers subsizes, Integers starts,
                             int order, Datatype& oldtype, Ref<Datatype>& newtype, bool large) {
-  std::vector<Selection> dimensions;
+  Selections dimensions;
   for (int axis = 0; axis < ndims; ++axis) {
     const Selection chosen{.size = sizes[axis], .first = starts[axis], .length = subsizes[axis]};
     if (chosen.size < 1 || chosen.length < 0 || chosen.first < 0 ||
@@ -99,7 +102,7 @@ Status type_create_subarray(int ndims, Integers sizes, Integers subsizes, Intege
   }
   Recipe recipe(MPI_COMBINER_SUBARRAY, large);
   recipe.integer(ndims).counts(sizes).counts(subsizes).counts(starts).integer(order).type(oldtype);
-  return recipe.deliver(select_in_array(std::move(dimensions), order, oldtype), newtype);
+  return recipe.deliver(select_in_array(dimensions, order, oldtype), newtype);
 }
 
 Status type_create_darray(int size, int rank, int ndims, Integers gsizes,
@@ -107,7 +110,7 @@ Status type_create_darray(int size, int rank, int ndims, Integers gsizes,
                           std::span<const int> psizes, int order, Datatype& oldtype,
                           Ref<Datatype>& newtype, bool large) {
   if (rank < 0 || rank >= size) return fail(MPI_ERR_RANK, "rank %d is not one of %d", rank, size);
-  std::vector<Selection> dimensions;
+  Selections dimensions;
   int remaining = size;  // The process grid is in C order, whatever the array's.
   for (int axis = 0; axis < ndims; ++axis) {
     const int processes = psizes[axis];
@@ -126,7 +129,7 @@ Status type_create_darray(int size, int rank, int ndims, Integers gsizes,
   Recipe recipe(MPI_COMBINER_DARRAY, large);
   recipe.integer(size).integer(rank).integer(ndims).counts(gsizes);
   recipe.integers(distribs).integers(dargs).integers(psizes).integer(order).type(oldtype);
-  return recipe.deliver(select_in_array(std::move(dimensions), order, oldtype), newtype);
+  return recipe.deliver(select_in_array(dimensions, order, oldtype), newtype);
 }
 
 }  // namespace api

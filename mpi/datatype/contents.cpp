@@ -16,7 +16,7 @@ Status check_small_form(const Datatype& type) {
 
 Status type_get_envelope_c(Datatype& datatype, Count& integers, Count& addresses,
                            Count& large_counts, Count& datatypes, int& combiner) {
-  const TypeDescription named;
+  const TypeDescription named{};
   const TypeDescription& made = datatype.description ? *TypeDescription::of(datatype) : named;
   integers = std::ssize(made.integers);
   addresses = std::ssize(made.addresses);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/small_vector.hpp"
 #include "core/datatype/derived.hpp"
 #include "mpi/entry/entry.hpp"
 
@@ -21,10 +22,10 @@ struct TypeDescription : Attachment {
   }
 
   int combiner = MPI_COMBINER_NAMED;
-  std::vector<int> integers;
-  std::vector<Count> addresses;
+  SmallVector<int, 12> integers;  // Enough for a subarray of three dimensions.
+  SmallVector<Count, 2> addresses;
   std::vector<Count> large_counts;
-  std::vector<Ref<Datatype>> types;
+  SmallVector<Ref<Datatype>, 1> types;
   std::string name;
   // MPI_Type_get_contents hands a type out again, and its attributes go with the last handle.
   Count user_handles = 1;
@@ -48,7 +49,7 @@ class Recipe {
     return *this;
   }
   Recipe& address(Count value) {
-    (large_ ? description_->large_counts : description_->addresses).push_back(value);
+    large_ ? description_->large_counts.push_back(value) : description_->addresses.push_back(value);
     return *this;
   }
   Recipe& type(Datatype& part) {
@@ -72,7 +73,7 @@ class Recipe {
   Status deliver(DerivedDatatype::Made made, Ref<Datatype>& newtype);
 
  private:
-  std::unique_ptr<TypeDescription> description_ = std::make_unique<TypeDescription>();
+  std::unique_ptr<TypeDescription> description_{new TypeDescription};
   bool large_;
 };
 

@@ -31,7 +31,7 @@ Status kind_type(int combiner, std::vector<int> arguments, MPI_Datatype base,
                  Ref<Datatype>& newtype) {
   for (const Ref<Datatype>& known : fortran_kinds_made) {
     const TypeDescription& description = *TypeDescription::of(*known);
-    if (description.combiner == combiner && description.integers == arguments) {
+    if (description.combiner == combiner && std::ranges::equal(description.integers, arguments)) {
       newtype = known;
       return {};
     }

@@ -24,7 +24,7 @@ Ref<Operation> operation_in_c(UserReduction<Length>* user_fn, bool commute) {
 
 Status reduce_by_kernel(const Data& in, const Data& inout, Datatype& datatype, Operation& op) {
   Reducer reducer;
-  BULKHEAD_TRY(reducer.bind(op, datatype));
+  BULKHEAD_TRY(reducer.bind(op, datatype, 1));
   if (!in.layout) {
     reducer.reduce(in.base, inout.base, in.bytes);
     return {};
