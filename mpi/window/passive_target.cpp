@@ -36,7 +36,8 @@ Status take_lock(Window& win, int rank, bool exclusive, int assertion) {
   const Status status = revoke_if_out_of_memory(win, [&] {
     return unchecked ? win.region.members.check(rank) : win.region.locks.lock(rank, exclusive);
   });
-  if (status.ok()) state = unchecked ? Window::TargetState::open : Window::TargetState::locked;
+  state = unchecked ? Window::TargetState::open : Window::TargetState::locked;
+  if (!status.ok()) state = Window::TargetState::none;
   return status;
 }
 

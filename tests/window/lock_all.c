@@ -1,6 +1,9 @@
 /* MPI_Win_lock_all locks a member that takes a message only when it is used, and soundly. */
 // run: BULKHEAD_TRANSPORTS=tcp BULKHEAD_FAILURE_TIMEOUT=off -n 16 -- sockets
 // run: -n 3
+// run: BULKHEAD_ON_FAILURE=continue -n 2 -- death
+#define _POSIX_C_SOURCE 200809L
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "windows.h"
@@ -52,9 +55,27 @@ static void readers_see_no_exclusive_epoch_half_done(int flavor) {
   OK(close_window(&window));
 }
 
+/* Rank 1 holds its own lock, and dies once rank 0 is about to wait for it. */
+static void a_member_that_dies_meanwhile_is_left_out(void) {
+  Window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, sizeof rank);
+  if (rank == 1) OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window.win));
+  if (rank == 0) OK(MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+  if (rank == 1) {
+    OK(MPI_Ssend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD));
+    raise(SIGKILL);
+  }
+  OK(MPI_Win_lock_all(0, window.win));
+  CHECK_CLASS(MPI_Put(&rank, 1, MPI_INT, 1, 0, 1, MPI_INT, window.win), MPIX_ERR_PROC_FAILED);
+  OK(MPI_Put(&rank, 1, MPI_INT, 0, 0, 1, MPI_INT, window.win));
+  OK(MPI_Win_unlock_all(window.win));
+  CHECK_EQ(close_window(&window), MPIX_ERR_PROC_FAILED);
+}
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv);
-  if (argc > 1) {
+  if (argc > 1 && strcmp(argv[1], "death") == 0) {
+    a_member_that_dies_meanwhile_is_left_out();
+  } else if (argc > 1) {
     unused_members_cost_no_connection();
   } else {
     readers_see_no_exclusive_epoch_half_done(MPI_WIN_FLAVOR_ALLOCATE);
