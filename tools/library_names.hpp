@@ -1,14 +1,10 @@
 // Tells MPI libraries by their names.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <string_view>
+
+#include "tools/bare_files.hpp"
 
 namespace bulkhead {
 
@@ -42,13 +38,11 @@ inline bool is_mpi_library(std::string_view name) {
 
 // Whether the file is the standard library of any installation or build folder of Bulkhead.
 inline bool is_bulkheads_library(const char* file) {
-  char folder[PATH_MAX];
-  if (!realpath(file, folder)) return false;
-  *std::strrchr(folder, '/') = '\0';
+  BarePath path;
+  if (!(path << file).follow_links()) return false;
+  const std::size_t folder_length = folder_part(path.view()).size();
   for (const char* neighbour : {"mpich-abi", "mpi/mpich"}) {
-    char path[PATH_MAX + 16];
-    std::snprintf(path, sizeof path, "%s/%s", folder, neighbour);
-    if (access(path, F_OK) == 0) return true;
+    if ((path.cut_to(folder_length) << neighbour).is_readable()) return true;
   }
   return false;
 }

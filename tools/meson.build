@@ -49,9 +49,14 @@ foreach abi : ['mpich', 'ompi']
     kwargs: tool + {'cpp_args': tool_arguments + ['-DFRONT_END=@0@_front_end'.format(abi)]})
 endforeach
 # The loader gives an auditor a C library of its own, which no sanitizer's runtime can share.
-shared_module('redirect', 'redirect.cpp', name_prefix: '',
-  include_directories: include_directories('..'), dependencies: dl,
-  cpp_args: '-fno-exceptions', override_options: ['b_sanitize=none'], gnu_symbol_visibility: 'hidden',
+# It needs the C library only on a CPU for which bare_files.hpp has no system call.
+bare = ['-fno-stack-protector', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS']
+shared_module('redirect', 'redirect.cpp', 'bare_strings.c', name_prefix: '',
+  include_directories: include_directories('..'),
+  cpp_args: [bare, '-fno-exceptions'], c_args: [bare, '-ffreestanding'],
+  link_args: ['-nostdlib', '-Wl,--no-undefined', host_machine.cpu_family() in ['x86_64', 'aarch64'] ? [] : '-lc'],
+  override_options: ['optimization=2', 'b_sanitize=none', 'b_coverage=false'],
+  gnu_symbol_visibility: 'hidden',
   install: true, install_dir: get_option('libdir') / 'bulkhead')
 
 foreach name, target : {

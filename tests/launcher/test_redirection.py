@@ -207,3 +207,11 @@ def test_the_command_refuses_clearly(bulkhead, abi):
     assert bulkhead.run(command).returncode == 2
     done = bulkhead.run(command, "no-such-program")
     assert done.returncode == 127 and '"no-such-program"' in done.stderr
+
+
+def test_the_auditor_brings_no_second_c_library(bulkhead):
+    """valgrind reports falsely, and crashes, in a process that has two."""
+    code = [line for line in bulkhead.mpiexec("cat", "/proc/self/maps").stdout.splitlines()
+            if " r-xp " in line]
+    assert sum("/redirect.so" in line for line in code) == 1
+    assert sum("/libc.so" in line or "/libc-2" in line for line in code) == 1
