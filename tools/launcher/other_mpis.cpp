@@ -218,11 +218,21 @@ void redirect_to_bulkhead(Program& program, const FrontEnd* chosen) {
   const std::vector<std::string>& words = program.arguments;
   if (redirect_for(words[0], program)) return;
   if (is_wrapper(words[0])) {
-    // Only for its refusals: the wrapper may change the environment.
     const auto wrapped = std::find_if(words.begin(), words.end(), [&](const std::string& word) {
       return !is_wrapper(word) && !file_of(program, word).empty();
     });
-    if (Program copy = program; wrapped != words.end()) redirect_for(*wrapped, copy);
+    const auto is_behind = [&](std::string_view wrapper) {
+      return std::any_of(words.begin(), wrapped,
+                         [&](const std::string& word) { return file_part(word) == wrapper; });
+    };
+    // A wrapper may change the environment, so this is mostly for its refusals. But with any
+    // auditor, valgrind reports false frees inside glibc.
+    Program copy = program;
+    if (wrapped != words.end() && redirect_for(*wrapped, copy) && is_behind("valgrind") &&
+        !is_behind("env")) {
+      program = std::move(copy);
+      return;
+    }
   }
   if (chosen) {
     preload(program, folder_of(*chosen), installed_libraries(*chosen));
