@@ -43,8 +43,8 @@ constexpr ChoiceRule reduce[] = {
     {tree, any, 2}, {shared, Tuning::reduce_shared_to}, {shared, any, Tuning::reduce_shared_ranks},
     {nodes}, {tree, Tuning::reduce_tree_to}, {tree, any, 3}, {halving}};
 constexpr ChoiceRule allreduce[] = {
-    {relay, any, INT_MAX, Tuning::allreduce_relay_from}, {shared}, {nodes},
-    {doubling, Tuning::allreduce_doubling_to}, {halving}};
+    {shared, Tuning::shared_small_to}, {relay, any, INT_MAX, Tuning::allreduce_relay_from},
+    {shared}, {nodes}, {doubling, Tuning::allreduce_doubling_to}, {halving}};
 constexpr ChoiceRule reduce_scatter[] = {
     {shared}, {direct, any, Tuning::reduce_scatter_direct_ranks},
     {tree, Tuning::reduce_scatter_tree_to}, {direct}};

@@ -33,8 +33,9 @@ enum class Algorithm : std::uint8_t {
   relay,
   pipeline,
 };
-inline constexpr std::array algorithm_names{"auto",    "shared", "nodes",  "tree",  "doubling",
-                                            "halving", "ring",   "direct", "relay", "pipeline"};
+inline constexpr auto algorithm_names =
+    std::to_array({"auto", "shared", "nodes", "tree", "doubling", "halving", "ring", "direct",
+                   "relay", "pipeline"});
 
 constexpr bool has_algorithm(Collective collective, Algorithm algorithm) {
   using enum Collective;

@@ -76,7 +76,7 @@ DerivedDatatype::Made DerivedDatatype::of_block(Block block, Count repeats, Coun
   return type;
 }
 
-Status DerivedDatatype::measure(Count new_repeats, Count new_stride) {
+[[gnu::flatten]] Status DerivedDatatype::measure(Count new_repeats, Count new_stride) {
   repeats = std::max<Count>(new_repeats, 1);
   stride = new_stride;
   CheckedArithmetic math;

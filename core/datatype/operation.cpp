@@ -65,7 +65,11 @@ ReductionKernel Operation::kernel(const Datatype& type) const {
 }
 
 Status Operation::check_reduction(const Datatype& type) const {
-  if (code == Code::user) return {};
+  // Spares the usual ones a search for their kernel.
+  const bool is_usual = code <= Code::maximum &&
+                        (type.family == Family::c_integer ||
+                         (type.family == Family::floating && (type.size == 8 || type.size == 4)));
+  if (is_usual || code == Code::user) return {};
   if (code >= Code::replace) {
     return fail(MPI_ERR_OP, "%s is for one-sided accumulation only", name_of(code));
   }

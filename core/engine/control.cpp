@@ -85,17 +85,21 @@ bool ControlQueues::send_backlog() {
 void ControlQueues::keep_piece(Peer& sender, const Header& header, ControlBytes payload) {
   Partial* begun = first_for(unfinished_, sender);
   if (!header.last && !begun) begun = &unfinished_.emplace_back(Partial{&sender, header.topic, {}});
+  // The inbox keeps its bytes' size from round to round, and each message is aligned.
   std::vector<std::byte>& bytes = header.last ? inbox_.bytes : begun->bytes;
-  const ControlBytes earlier = header.last && begun ? ControlBytes(begun->bytes) : ControlBytes();
-  make_room_for(bytes, earlier.size() + header.size + payload.size() + alignof(std::uint64_t));
+  const std::size_t earlier = begun ? begun->bytes.size() : 0;
+  const std::size_t size = earlier + header.size + payload.size();
+  const Arrived* before =
+      header.last && !inbox_.messages.empty() ? &inbox_.messages.back() : nullptr;
+  const std::size_t offset = before ? (before->offset + before->size + 7) / 8 * 8 : 0;
   make_room_for(inbox_.messages, 1);
-  if (header.last) bytes.resize((bytes.size() + 7) / 8 * 8);
-  const std::size_t offset = bytes.size();
-  for (const ControlBytes part : {earlier, ControlBytes(header.bytes, header.size), payload}) {
-    bytes.insert(bytes.end(), part.begin(), part.end());
-  }
+  if (bytes.size() < offset + size) bytes.resize(offset + size);
+  std::byte* const piece = bytes.data() + offset + earlier;
+  if (header.size > 0) std::memcpy(piece, header.bytes, header.size);
+  if (!payload.empty()) std::memcpy(piece + header.size, payload.data(), payload.size());
   if (!header.last) return;
-  inbox_.messages.push_back({&sender, header.topic, offset, bytes.size() - offset});
+  if (earlier > 0) std::memcpy(bytes.data() + offset, begun->bytes.data(), earlier);
+  inbox_.messages.push_back({&sender, header.topic, offset, size});
   if (begun) unfinished_.erase(unfinished_.begin() + (begun - unfinished_.data()));
 }
 
@@ -124,8 +128,7 @@ bool ControlQueues::process() {
     }
   }
   being_handled_.messages.clear();
-  being_handled_.bytes.clear();
-  return send_backlog() || any_arrived;
+  return (!unsent_.empty() && send_backlog()) || any_arrived;
 }
 
 void send_control(Peer& to, Topic topic, ControlBytes bytes) {

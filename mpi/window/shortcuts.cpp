@@ -5,16 +5,10 @@
 namespace bulkhead::api {
 namespace {
 
-// Null unless the buffer and the target are the same one word, and the access needs no bookkeeping.
-[[gnu::always_inline]] inline std::byte* word_address(const void* buffer, Count count,
-                                                      const Datatype* type, int rank,
+// Null unless the access is of one word, and needs no bookkeeping.
+[[gnu::always_inline]] inline std::byte* word_address(const void* buffer, Count bytes, int rank,
                                                       Count displacement, const Window* win) {
-  if (!win || !type || !type->predefined() || type->extent != type->size ||
-      buffer <= MPI_IN_PLACE || static_cast<std::uint64_t>(count) > 8) {
-    return nullptr;
-  }
-  const Count bytes = count * type->size;
-  if (bytes != 8 && bytes != 4) return nullptr;
+  if (!win || buffer <= MPI_IN_PLACE || (bytes != 8 && bytes != 4)) return nullptr;
   std::byte* address = ready_address(*win, rank, displacement, bytes);
   return address && win->region.members[rank].is_listed ? address : nullptr;
 }
@@ -26,9 +20,13 @@ template <Direction direction>
                                              int rank, Count displacement, MPI_Win win) {
   Window* window = find_object<Window>(win);
   const Datatype* type = find_object<Datatype>(datatype);
-  void* target = word_address(origin, count, type, rank, displacement, window);
-  if (!target) return false;
+  if (!type || !type->predefined() || type->extent != type->size ||
+      static_cast<std::uint64_t>(count) > 8) {
+    return false;
+  }
   const Count bytes = count * type->size;
+  void* target = word_address(origin, bytes, rank, displacement, window);
+  if (!target) return false;
   window->region.flushes.note_another_access(window->region.members[rank], true);
   void* to = direction == Direction::to_target ? target : origin;
   const void* from = direction == Direction::to_target ? origin : target;
@@ -61,12 +59,13 @@ template <Direction direction>
                                                MPI_Aint target_disp, MPI_Op op, MPI_Win win) {
   Window* window = find_object<Window>(win);
   const Datatype* type = find_object<Datatype>(datatype);
-  std::byte* word = word_address(origin_addr, 1, type, target_rank, target_disp, window);
-  if (!word || op != MPI_SUM || type->family != Family::c_integer || result_addr <= MPI_IN_PLACE) {
+  // Only a predefined type has a family.
+  if (!type || op != MPI_SUM || type->family != Family::c_integer || result_addr <= MPI_IN_PLACE) {
     return false;
   }
   const Count bytes = type->size;
-  if ((reinterpret_cast<Count>(word) & (bytes - 1)) != 0) return false;
+  std::byte* word = word_address(origin_addr, bytes, target_rank, target_disp, window);
+  if (!word || (reinterpret_cast<Count>(word) & (bytes - 1)) != 0) return false;
   window->region.flushes.note_another_access(window->region.members[target_rank], false);
   return bytes == 8 ? add_word<std::uint64_t>(word, origin_addr, result_addr)
                     : add_word<std::uint32_t>(word, origin_addr, result_addr);
