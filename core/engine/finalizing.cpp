@@ -148,7 +148,8 @@ bool polled_check_is_due() { return engine().finalizing.of_polls.is_due(); }
 void check_polled_peer(Peer* peer) {
   if (!peer || peer == &self() || !peer->alive()) return;
   if (!is_finalizing(*peer)) return engine().finalizing.ask(*peer);
-  if (engine().finalizing.has_given_up(*peer)) complain_to(*peer);
+  // Not at first sight: its library may still answer, as in an agreement.
+  if (engine().finalizing.has_given_up(*peer)) engine().finalizing.of_polls.check(peer);
 }
 
 bool is_finalizing(const Peer& peer) { return engine().finalizing.has_answered(peer); }
