@@ -39,6 +39,7 @@ class OfiEndpoint final : public rdma::Endpoint {
   rdma::Posted connect(std::span<const std::byte> address) override;
   rdma::Posted post(rdma::Operation& operation) override;
   bool serves_reads() override { return fabric_.provider.serves_reads; }
+  bool flush_waits() override { return false; }
   std::optional<rdma::RemoteKey> unpack_key(std::span<const std::byte> packed) override;
   bool close(rdma::Closing how) override;
 

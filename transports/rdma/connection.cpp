@@ -42,6 +42,11 @@ bool Connection::post(Operation& operation) {
 
 Posted Connection::try_post(Operation& operation) {
   if (fault()) return Posted::failed;
+  if (operation.kind == Operation::Kind::flush && !endpoint_->flush_waits()) {
+    for (const Operation& earlier : posted_) {
+      if (earlier.kind != Operation::Kind::send) return Posted::again;
+    }
+  }
   Posted posted{};
   {
     const SpareHeap::Lent lent(links_.spare_heap);

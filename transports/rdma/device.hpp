@@ -108,6 +108,8 @@ class Endpoint {
   virtual Posted post(Operation& operation) = 0;
   // Once the handshake is over: whether the peer's reads of our memory are safe when it dies.
   virtual bool serves_reads() { return true; }
+  // If not, a flush is posted only once the reads and writes before it have completed.
+  virtual bool flush_waits() { return true; }
   // Takes what the peer's `pack_key` wrote.
   virtual std::optional<RemoteKey> unpack_key(std::span<const std::byte> packed) = 0;
   virtual void release_key(const RemoteKey& /*key*/) {}
