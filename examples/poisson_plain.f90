@@ -40,6 +40,13 @@ contains
     u(1:side, first:last) = next
   end subroutine
 
+  subroutine empty_output()
+    integer :: unit
+
+    open (newunit=unit, file=path, status='replace')
+    close (unit)
+  end subroutine
+
   subroutine record(step, own_change)
     integer, intent(in) :: step
     real(8), intent(in) :: own_change
@@ -48,11 +55,7 @@ contains
 
     call MPI_Reduce(own_change, change, 1, MPI_REAL8, MPI_MAX, 0, MPI_COMM_WORLD)
     if (rank /= 0) return
-    if (step == steps_per_record) then
-      open (newunit=unit, file=path, status='replace')
-    else
-      open (newunit=unit, file=path, position='append')
-    end if
+    open (newunit=unit, file=path, position='append')
     write (unit, '(i8, es25.16)') step, change
     close (unit)
   end subroutine
@@ -88,6 +91,7 @@ contains
     allocate (u(0:side + 1, first - 1:last + 1), source=0d0)
     call plan_halos(u, requests)
     step = 0
+    if (rank == 0) call empty_output()
     do while (step < steps)
       call sweep(u, requests, change)
       step = step + 1

@@ -136,6 +136,7 @@ void protect(int id, std::vector<Value, Allocator>& values) {
 
 // Each commit flushes the stream, which must append to the file whenever it is open.
 inline void protect_file(int id, const std::string& path, std::ostream& stream) {
+  stream.flush();  // What a failed attempt has left in it must not land behind the cut.
   check(MPIX_Recovery_protect_dynamic(MPI_COMM_WORLD, id, detail::flush_stream, &stream, MPI_BYTE));
   check(MPIX_Recovery_set_replicated(MPI_COMM_WORLD, id));
   check(MPIX_Recovery_protect_file(MPI_COMM_WORLD, path.c_str()));

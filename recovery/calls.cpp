@@ -74,7 +74,10 @@ Status recovery_begin_world(const Info& info, bool& is_replacement) {
 
 Status recovery_run(MPIX_Recovery_function* run_fn, void* extra_state, const Info& info) {
   Result<Kit*> kit = begin_on_world(info);
-  return kit ? kit::Run(**kit).until_done(run_fn, extra_state) : kit.status();
+  if (!kit) return kit.status();
+  const Status status = kit::Run(**kit).until_done(run_fn, extra_state);
+  // The work is lost. A program that checks no codes may well have MPI_COMM_WORLD return errors.
+  return raise_on(find_object<Communicator>(MPI_COMM_SELF), status);
 }
 
 Status recovery_repair(Held<Communicator> comm) {

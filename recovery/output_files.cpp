@@ -47,12 +47,12 @@ Status OutputFiles::protect(const char* name) {
   return {};
 }
 
-void OutputFiles::flush_streams() {
+bool OutputFiles::flush_streams() {
   const Unlocked unlocked;
-  std::fflush(nullptr);
   // Fortran's FLUSH of all units.
   const auto flush = reinterpret_cast<void (*)(int*)>(dlsym(RTLD_DEFAULT, "_gfortran_flush_i4"));
   if (flush) flush(nullptr);
+  return std::fflush(nullptr) == 0 || (errno != ENOSPC && errno != EDQUOT && errno != EFBIG);
 }
 
 Status OutputFiles::measure() {

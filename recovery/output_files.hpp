@@ -16,7 +16,7 @@ class OutputFiles {
   bool empty() const { return files_.empty(); }
 
   // Empties the buffers of C's streams and of Fortran's units.
-  static void flush_streams();
+  static bool flush_streams();  // False, with `errno`, if a disk has refused data.
   // Notes each file's length, and makes that much of it durable.
   Status measure();
   FileLengths lengths() const;

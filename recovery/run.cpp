@@ -45,6 +45,7 @@ Status Run::until_done(MPIX_Recovery_function* function, void* state) {
     }
     if (!kit_) return {};
     if (!has_failed()) {
+      BULKHEAD_TRY(kit_->store().check_restored());
       const Status ended = kit_->end();
       if (ended.ok()) kit_ = nullptr;
       if (!is_failure(ended.code)) return ended;

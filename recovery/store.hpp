@@ -36,6 +36,8 @@ class Store {
   Status restore(Count& version);
   // The last restore failed here alone, after its agreement.
   bool is_half_restored() const { return is_half_restored_; }
+  // Fails if the last restore did, unless the program has read the checkpoint by hand since.
+  Status check_restored() const;
   Status read(FirstRank first_rank, int id, Data into, Count& bytes);
   // From then on the buffer may be larger than the saved one.
   Status saved_bytes(int id, Count& bytes);
@@ -77,6 +79,7 @@ class Store {
   bool owes_disk_ = false;        // A failure has spoilt the last save.
   bool has_lost_commit_ = false;  // On disk only: the last one was not saved.
   bool is_half_restored_ = false;
+  bool has_unfilled_buffers_ = false;
   std::uint32_t signals_served_ = 0;
   Archive archive_;  // Last, since it may be saving either checkpoint.
 };

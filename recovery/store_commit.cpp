@@ -6,6 +6,7 @@
 #include "core/base/memory.hpp"
 #include "core/bootstrap/speak.hpp"
 #include "recovery/exchange.hpp"
+#include "recovery/globals.hpp"
 #include "recovery/parity.hpp"
 #include "recovery/store.hpp"
 
@@ -100,8 +101,12 @@ Status Store::plan_disk(Commit& commit, bool is_owed) {
 Status Store::build_next(Commit& commit) {
   homes_.follow_repair();
   archive_.release(next_.version);
+  // Under MPIX_Recovery_run, nobody may have looked at the restore's result.
+  if (globals.run) BULKHEAD_TRY(check_restored());
   BULKHEAD_TRY(state_.locate());
-  if (!state_.files.empty()) OutputFiles::flush_streams();
+  if (!state_.files.empty() && !OutputFiles::flush_streams()) {
+    return fail(MPI_ERR_IO, "cannot flush the program's output: %s", describe_errno(errno));
+  }
   Step step{.commits = 1,
             .version = current_.version + 1,
             .has_own_buffers = !state_.is_portable(),

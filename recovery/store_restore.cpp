@@ -70,6 +70,7 @@ Status Store::restore(Count& version) {
   constexpr int buffers_fit = 2, files_fit = 4;
   const Nanoseconds start = monotonic_now();
   is_half_restored_ = false;
+  has_unfilled_buffers_ = true;
   Checkpoint fresh;
   bool from_disk = false;
   Status outcome;
@@ -118,8 +119,14 @@ Status Store::restore(Count& version) {
   // Nobody must wait for this rank, nor commit what it has now.
   is_half_restored_ = !filled.ok();
   if (is_half_restored_) membership_.inner().revoke();
+  has_unfilled_buffers_ = is_half_restored_;
   if (filled.ok()) journal_version("restored", start, from_disk);
   return filled;
+}
+
+Status Store::check_restored() const {
+  if (!has_unfilled_buffers_) return {};
+  return fail(MPI_ERR_OTHER, "the program went on although MPIX_Recovery_restore had failed");
 }
 
 Status Store::saved_bytes(int id, Count& bytes) {
@@ -134,6 +141,7 @@ Status Store::saved_bytes(int id, Count& bytes) {
 
 Status Store::read(FirstRank first_rank, int id, Data into, Count& bytes) {
   BULKHEAD_TRY(check_spread());
+  has_unfilled_buffers_ = false;
   Communicator& comm = membership_.inner();
   const FirstRank first_ranks = std::max(membership_.first_size(), current_.piece_count());
   const bool exists = first_rank >= 0 && first_rank < first_ranks;

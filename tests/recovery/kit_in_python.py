@@ -55,6 +55,12 @@ def test_arrays_objects_and_files_come_back(python, tmp_path, memory):
     assert (tmp_path / "out").read_text().split() == list("01234567") * 2
 
 
+def test_arrays_that_began_as_one_and_a_file_by_its_path(python, tmp_path):
+    done = python("-n 2 --spares 1", "aliases_and_paths")
+    assert (done.returncode, done.stdout) == (0, "[21, 21]\n"), done.stderr
+    assert (tmp_path / "out").read_text().split() == list("012345")
+
+
 def test_an_error_of_the_programs_own_ends_all_ranks(python):
     done = python("-n 3 --spares 1", "own_error")
     assert done.returncode == 1 and "the program's own" in done.stderr

@@ -135,6 +135,7 @@ void check_wrappers() {
 
 void check_own_exception_ends_the_run() {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   try {
     mpix::run([] { rank == 1 ? throw std::length_error("own") : static_cast<void>(receive()); });
   } catch (const std::length_error&) {

@@ -1,10 +1,12 @@
 """The programs of kit_in_python.py, which its first argument names."""
+import contextlib
 import os
 import signal
 import sys
 import time
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy
 from bulkhead import futures, recovery
@@ -46,6 +48,28 @@ def objects():
             state.notes[step] = copy.allreduce(world.allreduce(int(state.grown.sum())))
         return world.gather((whole.tobytes().hex(), state.grown.tolist(), state.grown.dtype.name,
                              state.notes, state.becomes_an_array.shape))
+
+    if results := recovery.run(main, commit_interval=0):
+        print(results)
+
+
+def aliases_and_paths():
+    def main():
+        start = numpy.ones(4)
+        state = SimpleNamespace(now=start, before=start)
+        if world.Get_rank() == 0:
+            recovery.protect_file("out")
+        output = open("out", "a") if world.Get_rank() == 0 else None
+        for step in recovery.loop(state, 6):
+            state.before, state.now = state.now, state.now + state.before
+            if output:
+                print(step, file=output)
+            if (step, PROCESS) == (3, 0):
+                die()
+            world.Barrier()
+        with contextlib.suppress(recovery.RecoveryError):
+            print("a second loop began at", next(recovery.loop(state, 12)))
+        return world.gather(int(state.now[0]))
 
     if results := recovery.run(main, commit_interval=0):
         print(results)

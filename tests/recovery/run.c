@@ -307,7 +307,7 @@ static int fail_at_one_rank(void* state) {
 }
 
 static void gives_up_together(void) {
-  OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+  OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
   CHECK_CLASS(run(fail_at_one_rank), MPI_ERR_OTHER);
   CHECK_EQ(attempts, 1);
 }
@@ -318,7 +318,7 @@ static int revoke_at_once(void* state) {
 }
 
 static void gives_up_on_endless_revokes(void) {
-  OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+  OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
   CHECK_CLASS(run(revoke_at_once), MPI_ERR_OTHER);
   CHECK_EQ(attempts, 10);
 }
@@ -363,6 +363,8 @@ static int misuse_inside(void* state) {
   const int first_rows[] = {1, 0};
   if (rank == 0) OK(MPIX_Recovery_set_part(world, 0, 2, sizes, subsizes, first_rows, MPI_ORDER_C));
   CHECK_CLASS(MPIX_Recovery_restore(world, &version), MPI_ERR_TRUNCATE);
+  OK(MPIX_Recovery_set_part(world, 0, 2, sizes, subsizes, inside, MPI_ORDER_C));
+  OK(MPIX_Recovery_restore(world, &version));
   return 0;
 }
 

@@ -56,3 +56,11 @@ def test_spares_come_last_or_on_the_spare_nodes(bulkhead, flags, hosts):
     done = bulkhead.mpiexec("--dry-run", "--launcher", "prterun", "--host", "a:2,b:2,c:2,d:2",
                             *flags, "true")
     assert hosts in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("case, cause", [("death", "too few spare"),
+                                         ("misfit", "although MPIX_Recovery_restore had failed")])
+def test_lost_work_is_no_success_where_nobody_checks(bulkhead, case, cause):
+    program = bulkhead.compile("tests/recovery/unchecked.c")
+    done = bulkhead.mpiexec("--timeout", 60, "-n", 2, program, case)
+    assert done.returncode not in (0, 124) and cause in done.stderr

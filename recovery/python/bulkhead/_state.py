@@ -3,7 +3,12 @@
 The kit asks for each buffer only when it commits or restores, so nothing is pickled otherwise. It
 fills the buffers in the order of their ids.
 """
+import contextlib
 import ctypes
+import gc
+import io
+import itertools
+import os
 import pickle
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -62,6 +67,7 @@ class Attribute:
         self.description = Pickled(self.describe)
         self.is_restored = False
         self.value: Any = None
+        self.shares_memory = False  # With another attribute, as the restore begins.
 
     def describe(self) -> tuple[bool, Any]:
         value = getattr(self.owner, self.name)
@@ -78,7 +84,8 @@ class Attribute:
         self.is_restored, self.value = True, described
         if not is_array:
             return bytearray()
-        if self.suits(present, *described) and present.flags.c_contiguous:
+        if self.suits(present, *described) and present.flags.c_contiguous and (
+                not self.shares_memory):
             self.value = present
         else:
             self.value = __import__("numpy").empty(*described)
@@ -97,6 +104,12 @@ class Attribute:
                 present[...] = value
             else:
                 setattr(self.owner, self.name, value)
+
+    def separate_if_overwritten(self) -> None:
+        """Attributes that began as one array may have been two at the checkpoint."""
+        if self.is_restored and self.shares_memory and _is_array(self.value):
+            if getattr(self.owner, self.name).tobytes() != self.value.tobytes():
+                setattr(self.owner, self.name, self.value)
         self.is_restored, self.value = False, None
 
 
@@ -108,6 +121,8 @@ class Protection:
         self.in_use: list[Any] = []  # During a call of the kit.
         self.error: Optional[BaseException] = None
         self.streams: list[Any] = []
+        self.paths: set[str] = set()  # Protected files whose streams the program has not named.
+        self.has_looped = False
         self.step = 0
         self.callback = _kit.MemoryFunction(self.provide)
 
@@ -161,6 +176,12 @@ class Protection:
         for stream in self.streams:
             if not stream.closed:
                 stream.flush()
+        for each in gc.get_objects() if self.paths else ():
+            if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+                # A stream may be closed or detached, or have a number for a name.
+                with contextlib.suppress(ValueError, TypeError, AttributeError):
+                    if os.path.realpath(os.fsdecode(each.name)) in self.paths:
+                        each.flush()
 
     def drop_buffers(self) -> None:
         while self.providers:
@@ -201,8 +222,15 @@ class Protection:
             for provider in (attribute.description.provide, attribute.provide):
                 self.add(provider, attribute.name in replicated)
         if version.value > 0:
+            arrays = [each for each in attributes if _is_array(getattr(state, each.name))]
+            for one, other in itertools.combinations(arrays, 2):
+                if sys.modules["numpy"].may_share_memory(getattr(state, one.name),
+                                                         getattr(state, other.name)):
+                    one.shares_memory = other.shares_memory = True
             self.call("restore", ctypes.byref(version))
             _, self.step = header.take((layout, 0))
             for attribute in attributes:
                 attribute.finish_restore()
+            for attribute in attributes:
+                attribute.separate_if_overwritten()
         return version.value

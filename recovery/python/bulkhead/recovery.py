@@ -120,8 +120,11 @@ def flush() -> None:
 def loop(state: object, steps: int, *, parts: Optional[Mapping[str, Part]] = None,
          replicated: Collection[str] = ()) -> Iterator[int]:
     """Restores, gives the rest of range(steps), and commits between two steps when it is time."""
-    restore(state, parts=parts, replicated=replicated)
     protection = _current().protection
+    if protection.has_looped:
+        raise RecoveryError("a run has one loop, since a second would resume the first's steps")
+    protection.has_looped = True
+    restore(state, parts=parts, replicated=replicated)
     while protection.step < steps:
         yield protection.step
         protection.step += 1
@@ -130,11 +133,13 @@ def loop(state: object, steps: int, *, parts: Optional[Mapping[str, Part]] = Non
 
 def protect_file(file: Union[str, "os.PathLike[str]", IO[Any]]) -> None:
     """Has each restore cut the file back to its length at the checkpoint. Call it before the
-    restore. An open file must be in the mode "a", and is flushed at each commit."""
+    restore. It must be opened in the mode "a", and is flushed at each commit."""
     protection = _current().protection
     if not isinstance(file, (str, os.PathLike)):
         if "a" not in file.mode:
             raise ValueError(f'{file.name} must be opened in the mode "a"')
         protection.streams.append(file)
         file = file.name
+    else:
+        protection.paths.add(os.path.realpath(file))
     protection.call("protect_file", os.fsencode(file))
