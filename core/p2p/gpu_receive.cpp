@@ -24,6 +24,8 @@ bool Receive::begin_mapped_read(Link& link, const BulkKey& key,
   gpu::SharedAllocation allocation;
   std::memcpy(&allocation, description.data(), sizeof allocation);
   if (!link.shares_gpus || !gpu::driver() || consumes_ || wanted_ == 0) return false;
+  // A failure that is to be injected in the middle of a body needs one that has pieces.
+  if (awaits_point(Point::receive_body)) return false;
   Result<staging::Gpu*> own =
       data_.on_gpu ? staging::gpu_holding(data_) : staging::gpus().for_memory(data_.base);
   if (!own || !*own || (link.bulk && !link.bulk->is_exposed(key))) return false;

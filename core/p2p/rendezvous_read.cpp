@@ -13,15 +13,16 @@ namespace {
 
 bool reading_pays() {
   if (settings().single_copy == Choice::on) return true;
-  const bool is_exchange = p2p().exposed_sends > 0 && tuning.single_copy_in_exchanges;
-  return single_copy_is_used() && (is_exchange || engine().node.is_oversubscribed());
+  return single_copy_is_used() && (p2p().exposed_sends > 0 || engine().node.is_oversubscribed());
 }
 
 }  // namespace
 
 [[gnu::noinline]] bool single_copy_is_used() {
   const Choice choice = settings().single_copy;
-  return choice == Choice::on || (choice == Choice::automatic && tuning.single_copy_pays);
+  const bool pays = tuning.single_copy_pays &&
+                    (tuning.single_copy_in_exchanges || engine().node.is_oversubscribed());
+  return choice == Choice::on || (choice == Choice::automatic && pays);
 }
 
 [[gnu::noinline]] bool sender_must_move_bodies() {

@@ -35,7 +35,10 @@ class Abi:
         return not any(re.fullmatch(pattern, function) for pattern in self.lacks)
 
     def calls(self) -> list[Call]:
-        return [call for call in all_calls(with_removed=True) if self.has(call.forms()[0][0])]
+        """Without those that this ABI defines in a way of its own."""
+        own = {call.name for table in self.own_tables() for call in read_table(table)}
+        return [call for call in all_calls(with_removed=True)
+                if self.has(call.forms()[0][0]) and call.name not in own]
 
     def own_tables(self) -> list[Path]:
         return [ROOT / "mpi" / self.folder / self.own_calls] if self.own_calls else []

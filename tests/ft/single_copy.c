@@ -22,6 +22,7 @@
 #include "faults.h"
 
 enum { RECEIVER, SENDER, PIECES = 3, JUNK = -1 };
+static int amd; /* There, ranks with a core each copy twice. `kernel_copies_fast` sets it. */
 
 static unsigned char out[LARGE], in[LARGE];
 static int other_pid, reads, marked_read;
@@ -129,7 +130,7 @@ static int kernel_copies_fast(void) {
   FILE* cpus = fopen("/proc/cpuinfo", "r");
   CHECK(cpus != NULL);
   char line[4096];
-  int intel = 0, amd = 0, short_strings = 0;
+  int intel = 0, short_strings = 0;
   long family = 0;
   while (fgets(line, sizeof line, cpus)) {
     intel |= strstr(line, "GenuineIntel") != NULL;
@@ -145,7 +146,7 @@ static int kernel_copies_fast(void) {
 static void exchange_is_fetched(void) {
   begin(0, NULL);
   const int all_reads = exchange();
-  CHECK(kernel_copies_fast() ? all_reads >= PIECES : all_reads == 0);
+  CHECK(kernel_copies_fast() && !amd ? all_reads >= PIECES : all_reads == 0);
 }
 
 static void nothing_is_fetched(void) {

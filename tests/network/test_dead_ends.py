@@ -35,7 +35,8 @@ def test_a_stalled_device_is_found_while_tcp_still_passes(run, transport):
     done = run("device_stalls", transport, 2, "--failure-timeout", "500ms",
                BULKHEAD_PORTS="20000-20100")
     assert done.stdout == "told\n", done.stderr
-    assert re.search("The (UCX|libfabric) connection to rank 1 on .* has stalled", done.stderr)
+    # The deaf end gets no acknowledgements either, and may be the first to notice.
+    assert re.search("The (UCX|libfabric) connection to rank [01] on .* has stalled", done.stderr)
 
 
 @pytest.mark.parametrize("transport", ["ucx", "ofi"])

@@ -50,6 +50,7 @@ ANSWERS = {
     "Comm_agree Comm_iagree": (FAILED, None),
     "*_from_group *_from_groups": (FAILED, None),
     "Grequest_complete": (SUCCESS, None),
+    "Win_shared_query": (FAILED, SUCCESS),  # Where the dead rank's memory was mapped.
     "File_seek_shared": (FAILED, REVOKED),
     INDEPENDENT_IO: (SUCCESS, REVOKED),
 }
@@ -148,7 +149,7 @@ def traits_of(call):
         "LOCAL": matches(name, LOCAL),
         "NEVER_WAITS": matches(name, NEVER_WAITS)
         or matches(name, INDEPENDENT_IO) and not call.collective,
-        "MAY_MISS_DEATH": matches(name, EAGER),
+        "MAY_MISS_DEATH": matches(name, f"{EAGER} Win_shared_query"),
         "MAKES_REQUEST": matches(name, "Start Startall") or any(
             p.kind.handle == "request" and p.kind.makes_handle for p in call.parameters),
         "IS_RECOVERY": matches(name, "Comm_*agree* Comm_*shrink"),
