@@ -4,4 +4,4 @@ collectives_sources = files(
   'plan.cpp', 'reduce.cpp', 'reduce_scatter.cpp', 'runner.cpp', 'setup_message.cpp',
 )
 parts += static_library('collectives', collectives_sources,
-  dependencies: [internal], kwargs: one_unit)
+  dependencies: [internal], kwargs: hot_unit)

@@ -18,6 +18,7 @@ Ref<Plan> Plan::open(Communicator& comm, Form form) {
   Plan* plan = part.spare_count > 0 ? part.spare_plans[--part.spare_count].release() : new Plan;
   plan->scope = retain(comm);
   plan->persistent = form == Form::persistent;
+  plan->ends_plainly = !plan->persistent;
   plan->form_ = form;
   plan->exact_ = plan->is_empty_ = false;
   plan->condition_ = nullptr;

@@ -186,7 +186,9 @@ void Plan::abort_transfers() {
 
 void Plan::finish() {
   BULKHEAD_CHECK(transfers_pending_ == 0);
-  for (std::size_t i = 0; i < shared_count_; ++i) shared_[i]->get().leave_queue();
+  for (std::size_t i = 0; failure_ != MPI_SUCCESS && i < shared_count_; ++i) {
+    shared_[i]->get().leave_queue();
+  }
   Task::unlink();
   if (failure_ == MPI_SUCCESS) return complete(truncated_ ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
   BULKHEAD_TRACE(collective, "the plan with tag %d fails with class %d at instruction %zu of %zu",
